@@ -1,0 +1,235 @@
+/* State and helpers that the BPF programs share. User space sees none of this but the maps. */
+#ifndef SCALENE_BPF_COMMON_H
+#define SCALENE_BPF_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <linux/bpf.h>
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "walk_state.h"
+
+/* One for each context that can interrupt or preempt another on the same CPU. */
+#define WALKS_PER_CPU 4
+
+enum thread_state {
+	THREAD_UNTRACKED, /* no interpreter is known yet, or the thread has not run since */
+	THREAD_RUNNING,
+	THREAD_WAITING,
+	THREAD_ENDED,
+};
+
+/* Time spent waiting under one stack, which user space remembers by the slot's number. */
+struct wait_slot {
+	__u64 signature;
+	__u64 walked_at_ns;
+	__u64 wait_ns;
+	__u64 idle_ns;
+};
+
+/* An allocator call that has been entered and has not returned. */
+struct allocator_call {
+	__u64 sp;
+	__u64 size;
+	__u64 pointer;
+	__u32 kind;
+	__u32 window;
+};
+
+struct thread {
+	__u32 image;
+	__u32 tid;
+	__u32 state;
+	__u32 shares_idle;
+	__u32 slot; /* WAIT_SLOTS when the current wait could not be recorded */
+	__u32 next_slot;
+	__u64 blocked_at_ns;
+	__u64 idle_clock_at_block;
+	__u64 tstate;
+	__u64 failed_searches;
+	__u64 next_search_ns;
+	__u64 probed_return_ip;
+	struct allocator_call call;
+	struct wait_slot slots[WAIT_SLOTS];
+};
+
+struct address_space {
+	__u64 brk;
+	__s64 resident_pages;
+};
+
+/* A task is profiled if and only if it has an entry here. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_IMAGES);
+	__type(key, __u32);
+	__type(value, struct image_config);
+} image_configs __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_IMAGES);
+	__type(key, __u32);
+	__type(value, struct address_space);
+} address_spaces __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, WALKS_PER_CPU);
+	__type(key, __u32);
+	__type(value, struct walk);
+} walks __weak SEC(".maps");
+
+/* User space sets the size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring __weak SEC(".maps");
+
+/* Defined in stack.bpf.c. */
+extern bool finished;
+extern __u64 losses[KERNEL_LOSSES];
+extern __u32 page_shift;
+
+/* These return nothing useful, but the verifier of Linux 6.1 needs a result from each. */
+int stack_find_top(struct walk *walk, struct thread *thread);
+int stack_walk(struct walk *walk);
+__u64 stack_signature(struct walk *walk);
+int wait_end(struct thread *thread, __u64 now_ns);
+int wait_adopt(struct thread *thread, __u64 thread_pointer);
+int wait_close(struct thread *thread);
+
+static __always_inline void count_loss(enum kernel_loss cause)
+{
+	__sync_fetch_and_add(&losses[cause], 1);
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	return thread && thread->image && thread->state != THREAD_ENDED && !finished ? thread
+										     : NULL;
+}
+
+static __always_inline struct image_config *config_of(const struct thread *thread)
+{
+	__u32 image = thread->image;
+	return bpf_map_lookup_elem(&image_configs, &image);
+}
+
+/* How many eighths of the ring may be full. A flood of one kind must not crowd out the next. */
+enum urgency {
+	URGENCY_PROBE = 6,
+	URGENCY_SAMPLE = 7,
+	URGENCY_LIFECYCLE = 8,
+};
+
+/* Returns 0 on success. User space polls, so only lifecycle events pay for a wake-up. */
+static __always_inline long ring_send(void *record, __u64 size, enum urgency urgency)
+{
+	if (urgency == URGENCY_LIFECYCLE)
+		return bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
+	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+	    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * urgency)
+		return -1;
+	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void event_init(struct event *event, enum event_kind kind,
+				       const struct thread *thread)
+{
+	__builtin_memset(event, 0, sizeof(*event));
+	event->kind = kind;
+	event->image = thread->image;
+	event->tid = thread->tid;
+	event->time_ns = bpf_ktime_get_ns();
+}
+
+/* Claims working memory for an event of the current thread. Pair it with walk_release(). */
+static __always_inline struct walk *walk_claim(enum event_kind kind, const struct thread *thread,
+					       const struct image_config *config)
+{
+	struct walk *walk = NULL;
+	for (__u32 i = 0; i < WALKS_PER_CPU && !walk; i++) {
+		__u32 key = i;
+		walk = bpf_map_lookup_elem(&walks, &key);
+		if (walk && __sync_lock_test_and_set(&walk->in_use, 1))
+			walk = NULL;
+	}
+	if (!walk)
+		return NULL;
+	walk->py = config->layout;
+	walk->salt = (__u64)config->code_salt << 32 | thread->image;
+	walk->thread_pointer = THREAD_POINTER(bpf_get_current_task_btf());
+	event_init(&walk->event, kind, thread);
+	return walk;
+}
+
+static __always_inline void walk_release(struct walk *walk)
+{
+	__asm__ volatile("" ::: "memory");
+	walk->in_use = 0;
+}
+
+/* Sends the event with its frames. Returns 0 on success. */
+static __always_inline long walk_send(struct walk *walk, enum urgency urgency)
+{
+	__u64 words = walk->event.depth;
+	if (walk->event.flags & FLAG_NATIVE_STACK)
+		words += NATIVE_STACK_WORDS;
+	__asm__ volatile("" : "+r"(words));
+	if (words > MAX_FRAMES + NATIVE_STACK_WORDS)
+		return -1;
+	return ring_send(&walk->event, sizeof(walk->event) + 8 * words, urgency);
+}
+
+/* Adds the current stack to the event, sends it and releases the walk. */
+static __always_inline void walk_finish(struct walk *walk, struct thread *thread,
+					enum urgency urgency, enum kernel_loss cause)
+{
+	stack_find_top(walk, thread);
+	stack_walk(walk);
+	if (walk_send(walk, urgency))
+		count_loss(cause);
+	walk_release(walk);
+}
+
+/* What the interpreter frees while it shuts down says nothing about the program. */
+static __always_inline bool is_finalizing(const struct image_config *config)
+{
+	__u64 finalizing = 0;
+	bpf_probe_read_user(&finalizing, sizeof(finalizing),
+			    (void *)(config->layout.runtime + config->layout.runtime_finalizing));
+	return finalizing != 0;
+}
+
+static __always_inline bool in_probed_allocator(const struct thread *thread,
+						const struct image_config *config)
+{
+	return config->alloc_window && thread->call.window == config->alloc_window;
+}
+
+static __always_inline __s64 resident_pages(struct mm_struct *mm)
+{
+	if (bpf_core_type_exists(struct mm_rss_stat)) {
+		struct mm_struct___atomic_rss *old = (void *)mm;
+		return old->rss_stat.count[MM_FILEPAGES].counter +
+		       old->rss_stat.count[MM_ANONPAGES].counter +
+		       old->rss_stat.count[MM_SHMEMPAGES].counter;
+	}
+	return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count +
+	       mm->rss_stat[MM_SHMEMPAGES].count;
+}
+
+#endif

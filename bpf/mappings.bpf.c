@@ -1,0 +1,183 @@
+/* The memory sources that are always on: mapping system calls and page faults. */
+#include "common.h"
+
+#include <linux/mman.h>
+
+#define MAX_ERRNO 4095
+#define RESIDENT_STEP_PAGES 16
+
+static long read_vma(struct task_struct *task, struct vm_area_struct *vma, bool *reserved)
+{
+	*reserved = !vma->vm_file && (vma->vm_flags & VM_NORESERVE);
+	return 0;
+}
+
+/* glibc's thread heaps, mimalloc and jemalloc all reserve with MAP_NORESERVE. */
+static __always_inline bool is_reservation(__u64 address)
+{
+	bool reserved = false;
+	bpf_find_vma(bpf_get_current_task_btf(), address, read_vma, &reserved, 0);
+	return reserved;
+}
+
+/* Returns the bytes that became resident since the last report, once they are worth one. */
+static __always_inline __u64 take_resident_growth(struct address_space *space)
+{
+	__s64 now = resident_pages(bpf_get_current_task_btf()->mm);
+	__s64 growth = now - space->resident_pages;
+	if (growth >= 0 && growth < RESIDENT_STEP_PAGES)
+		return 0;
+	growth = now - __sync_lock_test_and_set(&space->resident_pages, now);
+	return growth > 0 ? (__u64)growth << page_shift : 0;
+}
+
+static __always_inline struct address_space *address_space_of(const struct thread *thread)
+{
+	__u32 image = thread->image;
+	return bpf_map_lookup_elem(&address_spaces, &image);
+}
+
+/* Sends a memory event of the current thread, with its stacks unless it only releases memory. */
+__noinline int report_mapping(struct thread *thread, struct event *facts)
+{
+	struct image_config *config = thread ? config_of(thread) : NULL;
+	if (!config || !facts || is_finalizing(config))
+		return 0;
+	/* The block that a probed allocator returns is the allocation, not how it got the room. */
+	if (facts->kind != EVENT_UNMAP && in_probed_allocator(thread, config)) {
+		facts->kind = EVENT_TOUCH;
+		facts->flags = 0;
+		if (!facts->memory.resident_growth)
+			return 0;
+	}
+	struct walk *walk = walk_claim(facts->kind, thread, config);
+	if (!walk) {
+		count_loss(LOST_MEMORY_EVENTS);
+		return 0;
+	}
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct event *event = &walk->event;
+	event->flags = facts->flags;
+	event->memory = facts->memory;
+	event->memory.user.ip = REG_IP(user);
+	event->memory.user.sp = REG_SP(user);
+	event->memory.user.fp = REG_FP(user);
+	event->memory.user.link = REG_LINK(user);
+
+	if (facts->kind != EVENT_UNMAP) {
+		stack_find_top(walk, thread);
+		stack_walk(walk);
+	}
+	/* Enough of the C stack for user space to see who called into libc. */
+	__u64 depth = event->depth;
+	if (facts->kind != EVENT_UNMAP && facts->kind != EVENT_TOUCH && depth <= MAX_FRAMES &&
+	    !bpf_probe_read_user(&walk->frames[depth], 8 * NATIVE_STACK_WORDS,
+				 (void *)event->memory.user.sp))
+		event->flags |= FLAG_NATIVE_STACK;
+	if (walk_send(walk, URGENCY_SAMPLE))
+		count_loss(LOST_MEMORY_EVENTS);
+	walk_release(walk);
+	return 0;
+}
+
+static __always_inline bool is_allocation(__u64 protection, __u64 flags)
+{
+	/* MAP_FIXED is the dynamic loader placing a library's zeroed data. */
+	return (protection & PROT_WRITE) && (flags & MAP_ANONYMOUS) &&
+	       !(flags & (MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN | MAP_FIXED));
+}
+
+/* Describes a successful call. Returns false if it neither takes nor gives back memory. */
+static __always_inline bool describe_call(struct event *facts, struct pt_regs *call, __u64 result,
+					  struct address_space *space)
+{
+	__u64 third = REG_ARG3(call);
+	facts->kind = EVENT_UNMAP;
+	facts->memory.address = SYSCALL_ARG1(call);
+	facts->memory.size = REG_ARG2(call);
+
+	switch (SYSCALL_NUMBER(call)) {
+	case NR_MMAP:
+		facts->memory.address = result;
+		if (!is_allocation(third, SYSCALL_ARG4(call)))
+			return SYSCALL_ARG4(call) & MAP_FIXED;
+		facts->kind = EVENT_MAP;
+		return true;
+	case NR_MREMAP:
+		facts->kind = EVENT_REMAP;
+		facts->memory.old_address = facts->memory.address;
+		facts->memory.old_size = facts->memory.size;
+		facts->memory.address = result;
+		facts->memory.size = third;
+		return true;
+	case NR_BRK: {
+		__u64 old = space->brk;
+		space->brk = result;
+		facts->kind = result > old ? EVENT_HEAP_GROWTH : EVENT_UNMAP;
+		facts->memory.address = result > old ? old : result;
+		facts->memory.size = result > old ? result - old : old - result;
+		return result != old;
+	}
+	case NR_MPROTECT:
+		facts->kind = EVENT_HEAP_GROWTH;
+		facts->flags = FLAG_RESERVATION;
+		return (third & PROT_WRITE) && is_reservation(facts->memory.address);
+	case NR_MADVISE:
+		return (third == MADV_DONTNEED || third == MADV_FREE) &&
+		       is_reservation(facts->memory.address);
+	default:
+		return true;
+	}
+}
+
+SEC("tp_btf/sys_exit")
+int on_syscall_exit(__u64 *arguments)
+{
+	/* This runs for every system call on the host, so the cheapest test comes first. */
+	struct pt_regs *call = (struct pt_regs *)arguments[0];
+	long number = SYSCALL_NUMBER(call);
+	if (number != NR_MMAP && number != NR_MUNMAP && number != NR_MREMAP && number != NR_BRK &&
+	    number != NR_MPROTECT && number != NR_MADVISE)
+		return 0;
+	__u64 result = arguments[1];
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	struct address_space *space = thread ? address_space_of(thread) : NULL;
+	if (!space || result >= (__u64)-MAX_ERRNO)
+		return 0;
+
+	struct event facts = { 0 };
+	if (describe_call(&facts, call, result, space))
+		report_mapping(thread, &facts);
+
+	/* MAP_POPULATE makes pages resident with no fault, and an unmap lowers the base line. */
+	__builtin_memset(&facts, 0, sizeof(facts));
+	facts.kind = EVENT_TOUCH;
+	facts.memory.resident_growth = take_resident_growth(space);
+	if (facts.memory.resident_growth)
+		report_mapping(thread, &facts);
+	return 0;
+}
+
+/* Runs after each minor fault, when the kernel's count of resident pages shows its true size. */
+SEC("perf_event")
+int on_fault(struct bpf_perf_event_data *context)
+{
+	__u64 address = context->addr;
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	struct address_space *space = thread ? address_space_of(thread) : NULL;
+	if (!space)
+		return 0;
+
+	struct event facts = { .kind = EVENT_TOUCH };
+	facts.memory.resident_growth = take_resident_growth(space);
+	bool huge = facts.memory.resident_growth >= HUGE_PAGE_BYTES;
+	bool starts_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift == 0;
+	if ((huge || starts_granule) && is_reservation(address)) {
+		facts.flags = FLAG_RESERVATION;
+		facts.memory.size = huge ? HUGE_PAGE_BYTES : TOUCH_GRANULE_BYTES;
+		facts.memory.address = address;
+	}
+	if (facts.flags || facts.memory.resident_growth)
+		report_mapping(thread, &facts);
+	return 0;
+}

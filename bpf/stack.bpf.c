@@ -1,0 +1,82 @@
+/* The frame walker's kernel side, and the globals that every program uses. */
+#include "common.h"
+
+#include "walker.h"
+
+/* A new thread misses a few times while it starts; only later misses mark a thread of C code. */
+#define FREE_SEARCHES 16
+#define SEARCH_PAUSE_NS_PER_STATE 5000
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+bool finished;
+__u64 losses[KERNEL_LOSSES];
+__u32 page_shift;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 32768);
+	__type(key, __u64);
+	__type(value, __u8);
+} sent_codes SEC(".maps");
+
+WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user(to, size, (void *)address);
+}
+
+WALK_INLINE int walk_code_is_new(struct walk *walk)
+{
+	return !bpf_map_lookup_elem(&sent_codes, &walk->code_id);
+}
+
+WALK_INLINE void walk_code_sent(struct walk *walk)
+{
+	__u8 present = 1;
+	bpf_map_update_elem(&sent_codes, &walk->code_id, &present, BPF_ANY);
+}
+
+WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
+{
+	__u64 ids = bpf_get_current_uid_gid();
+	walk->part.uid = (__u32)ids;
+	walk->part.gid = ids >> 32;
+	return ring_send(&walk->part, CODE_PART_HEADER_BYTES + data_bytes, URGENCY_SAMPLE);
+}
+
+/* Sets walk->frame to the current thread's innermost frame, or to 0 if it runs no Python. */
+__noinline int stack_find_top(struct walk *walk, struct thread *thread)
+{
+	if (!walk || !thread)
+		return 0;
+	walk->frame = 0;
+	walk->tstate = thread->tstate;
+	if (walk_accept_tstate(walk) || walk->event.time_ns < thread->next_search_ns)
+		return 0;
+
+	walk_search_tstate(walk);
+	if (walk->frame) {
+		thread->tstate = walk->tstate;
+		thread->failed_searches = 0;
+	} else if (++thread->failed_searches > FREE_SEARCHES &&
+		   walk->states_tried > FREE_SEARCHES) {
+		thread->next_search_ns =
+			walk->event.time_ns + (__u64)walk->states_tried * SEARCH_PAUSE_NS_PER_STATE;
+	}
+	return 0;
+}
+
+__noinline int stack_walk(struct walk *walk)
+{
+	if (!walk || !walk->frame)
+		return 0;
+	if (walk_holds_gil(walk))
+		walk->event.flags |= FLAG_HOLDS_GIL;
+	walk_frames(walk);
+	return 0;
+}
+
+__noinline __u64 stack_signature(struct walk *walk)
+{
+	return walk ? walk_signature(walk) : 1;
+}

@@ -1,0 +1,42 @@
+/* On-CPU time: one sample for each period of each CPU's clock. */
+#include "common.h"
+
+/* User space knows where the entry probes are, but only this side sees a return probe. */
+static __always_inline bool in_return_probe(struct task_struct *task, struct pt_regs *user,
+					    const struct thread *thread,
+					    const struct image_config *config)
+{
+	__u64 ip = REG_IP(user);
+	__u64 trampoline_page = task->mm->uprobes_state.xol_area->vaddr;
+	return IS_RETURN_PROBE_SYSCALL(user) ||
+	       (trampoline_page && (ip - trampoline_page) >> page_shift == 0) ||
+	       (config->alloc_window && ip == thread->probed_return_ip);
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *context)
+{
+	bool in_kernel = (__s64)REG_IP(&context->regs) < 0;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	struct image_config *config = thread ? config_of(thread) : NULL;
+	if (!config)
+		return 0;
+
+	struct walk *walk = walk_claim(EVENT_TICK, thread, config);
+	if (!walk) {
+		count_loss(LOST_TICKS);
+		return 0;
+	}
+	if (thread->state == THREAD_UNTRACKED)
+		wait_end(thread, walk->event.time_ns);
+
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);
+	walk->event.tick.ip = REG_IP(user);
+	if (in_kernel)
+		walk->event.flags |= FLAG_IN_KERNEL;
+	if (in_return_probe(task, user, thread, config))
+		walk->event.flags |= FLAG_IN_RETURN_PROBE;
+	walk_finish(walk, thread, URGENCY_SAMPLE, LOST_TICKS);
+	return 0;
+}

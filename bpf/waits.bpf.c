@@ -1,0 +1,210 @@
+/*
+ * Off-CPU time. Every wait is timed exactly and added to one of the thread's slots; user space
+ * learns a slot's stack when the thread blocks, and its total when the slot is next given out.
+ */
+#include "common.h"
+
+/* Walks at context switches may take 1/WALK_COST_FACTOR of a CPU, averaged over the burst. */
+#define WALK_COST_FACTOR 50
+#define WALK_BURST_NS 100000000
+/* Past that, a stack this recent stands in for one whose innermost frames are the same. */
+#define SLOT_FRESH_NS 20000000
+
+/* Idle time is when no profiled thread runs. The clock advances by one waiting thread's share. */
+__s64 running_threads;
+__s64 idle_sharers;
+__u64 last_stop_ns;
+__u64 idle_clock_ns;
+
+__u64 reused_wait_stacks;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} walks_paid_until SEC(".maps");
+
+static __always_inline void stop_running(__u64 now_ns)
+{
+	last_stop_ns = now_ns;
+	__sync_fetch_and_add(&running_threads, -1);
+}
+
+static __always_inline void start_waiting(struct thread *thread, __u64 now_ns, bool shares_idle)
+{
+	thread->blocked_at_ns = now_ns;
+	thread->idle_clock_at_block = idle_clock_ns;
+	thread->shares_idle = shares_idle;
+	if (shares_idle)
+		__sync_fetch_and_add(&idle_sharers, 1);
+}
+
+/* Marks the thread as running. The sweep may race with the scheduler to do so; one of them wins. */
+__noinline int wait_end(struct thread *thread, __u64 now_ns)
+{
+	if (!thread)
+		return 0;
+	__u32 previous = __sync_lock_test_and_set(&thread->state, THREAD_RUNNING);
+	if (previous == THREAD_RUNNING)
+		return 0;
+
+	__s64 sharers = idle_sharers;
+	__u64 idle_since_ns = last_stop_ns;
+	if (__sync_fetch_and_add(&running_threads, 1) == 0 && sharers > 0 && now_ns > idle_since_ns)
+		__sync_fetch_and_add(&idle_clock_ns, (now_ns - idle_since_ns) / (__u64)sharers);
+	if (previous != THREAD_WAITING)
+		return 0;
+
+	if (thread->shares_idle)
+		__sync_fetch_and_add(&idle_sharers, -1);
+	__u64 index = thread->slot;
+	if (index >= WAIT_SLOTS || now_ns < thread->blocked_at_ns)
+		return 0;
+	thread->slots[index].wait_ns += now_ns - thread->blocked_at_ns;
+	if (thread->shares_idle)
+		thread->slots[index].idle_ns += idle_clock_ns - thread->idle_clock_at_block;
+	return 0;
+}
+
+/* Starts the wait of a thread that was off the CPU before we came, and may never switch. */
+__noinline int wait_adopt(struct thread *thread, __u64 thread_pointer)
+{
+	if (!thread)
+		return 0;
+	struct event event;
+	event_init(&event, EVENT_FOUND_BLOCKED, thread);
+	event.wait.thread_pointer = thread_pointer;
+	thread->slot = 0;
+	thread->next_slot = 1;
+	if (ring_send(&event, sizeof(event), URGENCY_SAMPLE)) {
+		count_loss(LOST_WAITS);
+		thread->slot = WAIT_SLOTS;
+	}
+	if (idle_sharers == 0)
+		last_stop_ns = event.time_ns;
+	start_waiting(thread, event.time_ns, true);
+	if (__sync_val_compare_and_swap(&thread->state, THREAD_UNTRACKED, THREAD_WAITING) !=
+	    THREAD_UNTRACKED)
+		__sync_fetch_and_add(&idle_sharers, -1);
+	return 0;
+}
+
+static long send_slot_total(__u64 index, struct thread **context)
+{
+	struct thread *thread = *context;
+	index &= WAIT_SLOTS - 1;
+	struct wait_slot *slot = &thread->slots[index];
+	if (slot->wait_ns) {
+		struct event event;
+		event_init(&event, EVENT_WAIT_TOTAL, thread);
+		event.wait.slot = index;
+		event.wait.wait_ns = slot->wait_ns;
+		event.wait.idle_ns = slot->idle_ns;
+		if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
+			count_loss(LOST_WAITS);
+	}
+	*slot = (struct wait_slot){ 0 };
+	return 0;
+}
+
+/* Ends any wait, sends all totals and stops tracking the thread. */
+__noinline int wait_close(struct thread *thread)
+{
+	if (!thread)
+		return 0;
+	if (thread->state != THREAD_UNTRACKED) {
+		__u64 now_ns = bpf_ktime_get_ns();
+		wait_end(thread, now_ns);
+		thread->state = THREAD_ENDED;
+		stop_running(now_ns);
+		struct thread *context = thread;
+		bpf_loop(WAIT_SLOTS, send_slot_total, &context, 0);
+	}
+	thread->state = THREAD_ENDED;
+	return 0;
+}
+
+/* Returns the slot that has this signature, or else the one to give out next. */
+__noinline __u32 wait_find_slot(struct thread *thread, __u64 signature)
+{
+	if (!thread)
+		return 0;
+	for (__u32 i = 0; i < WAIT_SLOTS; i++)
+		if (thread->slots[i].signature == signature)
+			return i;
+	return thread->next_slot++;
+}
+
+static __always_inline void choose_slot(struct thread *thread, struct walk *walk)
+{
+	__u32 zero = 0;
+	__u64 *paid_until_ns = bpf_map_lookup_elem(&walks_paid_until, &zero);
+	if (!paid_until_ns)
+		return;
+	__u64 now_ns = walk->event.time_ns;
+	__u64 signature = stack_signature(walk);
+	__u32 index = wait_find_slot(thread, signature) & (WAIT_SLOTS - 1);
+	struct wait_slot *slot = &thread->slots[index];
+
+	if (slot->signature == signature && *paid_until_ns > now_ns + WALK_BURST_NS &&
+	    now_ns - slot->walked_at_ns < SLOT_FRESH_NS) {
+		reused_wait_stacks++;
+		thread->slot = index;
+		return;
+	}
+
+	stack_walk(walk);
+	walk->event.wait.slot = index;
+	walk->event.wait.wait_ns = slot->wait_ns;
+	walk->event.wait.idle_ns = slot->idle_ns;
+	if (walk_send(walk, URGENCY_SAMPLE) == 0) {
+		*slot = (struct wait_slot){ .signature = signature, .walked_at_ns = now_ns };
+		thread->slot = index;
+	}
+	if (*paid_until_ns < now_ns)
+		*paid_until_ns = now_ns;
+	if (*paid_until_ns < now_ns + 2 * WALK_BURST_NS)
+		*paid_until_ns += (bpf_ktime_get_ns() - now_ns) * WALK_COST_FACTOR;
+}
+
+__noinline int wait_begin(struct thread *thread)
+{
+	struct image_config *config = thread ? config_of(thread) : NULL;
+	if (!config)
+		return 0;
+	struct walk *walk = walk_claim(EVENT_BLOCKED, thread, config);
+	__u64 now_ns = walk ? walk->event.time_ns : bpf_ktime_get_ns();
+	if (thread->state != THREAD_RUNNING)
+		wait_end(thread, now_ns);
+
+	bool runs_python = false;
+	thread->slot = WAIT_SLOTS;
+	if (walk) {
+		stack_find_top(walk, thread);
+		runs_python = walk->frame != 0;
+		choose_slot(thread, walk);
+		walk_release(walk);
+	}
+	if (thread->slot == WAIT_SLOTS)
+		count_loss(LOST_WAITS);
+	start_waiting(thread, now_ns, runs_python);
+	thread->state = THREAD_WAITING;
+	stop_running(now_ns);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	/* In this order a hand-over between two profiled threads counts as no idle time. */
+	struct thread *next = thread_of((struct task_struct *)arguments[2]);
+	if (next && (next->state != THREAD_UNTRACKED || config_of(next)))
+		wait_end(next, bpf_ktime_get_ns());
+
+	/* The outgoing task is still current, so its memory can be read. */
+	struct thread *previous = thread_of((struct task_struct *)arguments[1]);
+	if (previous)
+		wait_begin(previous);
+	return 0;
+}

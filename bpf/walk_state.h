@@ -1,0 +1,37 @@
+/* The frame walker's working memory, and the event that it fills in. */
+#ifndef SCALENE_WALK_STATE_H
+#define SCALENE_WALK_STATE_H
+
+#include "shared.h"
+
+/* How much of a name, path or line table goes into a code object's id. One below a power of 2. */
+#define FINGERPRINT_BYTES 255
+/* Room for a word at any one-byte offset, so that no offset in a layout needs checking. */
+#define OBJECT_BUFFER_BYTES (256 + 8)
+
+struct walk {
+	/* Set by the caller. */
+	struct py_layout py;
+	__u64 salt;
+	__u64 thread_pointer;
+	__u64 tstate;
+
+	__u64 in_use;
+	__u64 interp;
+	__u64 frame;
+	__u64 previous_code;
+	__u64 code_id;
+	__u64 part_address;
+	__u32 status;
+	__u32 states_tried;
+	__u8 frame_data[OBJECT_BUFFER_BYTES];
+	__u8 code[OBJECT_BUFFER_BYTES];
+	__u8 object[OBJECT_BUFFER_BYTES];
+	struct code_part part;
+
+	/* These two are sent as one record. */
+	struct event event;
+	__u64 frames[MAX_FRAMES + NATIVE_STACK_WORDS];
+};
+
+#endif

@@ -1,0 +1,383 @@
+/*
+ * The CPython frame walker. It is compiled twice, for BPF and for user space, and each side
+ * supplies walk_read(), walk_code_is_new(), walk_code_sent() and walk_send_part().
+ *
+ * Target memory is untrusted: every read may fail and every loop is bounded. Loop bodies are
+ * functions of their own, because the verifier checks a global function only once.
+ */
+#ifndef SCALENE_WALKER_H
+#define SCALENE_WALKER_H
+
+#include "walk_state.h"
+
+#ifdef __bpf__
+#define WALK_INLINE static __always_inline
+#define WALK_FUNCTION __noinline
+#define WALK_LOOP(step)                                                                            \
+	static long step##_callback(__u64 index, struct walk **walk)                               \
+	{                                                                                          \
+		return step(*walk) != WALK_CONTINUE;                                               \
+	}                                                                                          \
+	WALK_INLINE void step##_loop(struct walk *walk, __u32 limit)                               \
+	{                                                                                          \
+		bpf_loop(limit, step##_callback, &walk, 0);                                        \
+	}
+#else
+#define WALK_INLINE static inline
+#define WALK_FUNCTION static inline
+#define WALK_LOOP(step)                                                                            \
+	WALK_INLINE void step##_loop(struct walk *walk, __u32 limit)                               \
+	{                                                                                          \
+		while (limit-- > 0 && step(walk) == WALK_CONTINUE)                                 \
+			;                                                                          \
+	}
+#endif
+
+/* Returns 0 on success. */
+WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address);
+WALK_INLINE int walk_code_is_new(struct walk *walk);
+WALK_INLINE void walk_code_sent(struct walk *walk);
+/* Returns 0 on success. */
+WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes);
+
+enum {
+	WALK_CONTINUE,
+	WALK_STOP
+};
+
+#define MAX_THREAD_STATES 16384
+#define SIGNATURE_FRAMES 6
+#define STATUS_BOUND_GILSTATE (1U << 3)
+#define STATUS_ACTIVE (1U << 4)
+#define FIRST_SHIM_OWNER 3 /* frames with this owner or a later one run no Python code */
+#define STACKREF_TAG_BITS 3ULL
+#define EXTENDED_ARG 144 /* up to 3.10 */
+#define GIL_LAST_HOLDER 8
+#define GIL_LOCKED 16
+
+/* Fields sit at offsets known only at run time, so their alignment cannot be assumed. */
+typedef __u64 __attribute__((aligned(1), may_alias)) walk_u64;
+typedef __u32 __attribute__((aligned(1), may_alias)) walk_u32;
+#ifdef __bpf__
+#define FIELD64(buffer, offset) (*(__u64 *)((buffer) + (offset)))
+#define FIELD32(buffer, offset) (*(__u32 *)((buffer) + (offset)))
+#else
+#define FIELD64(buffer, offset) (*(walk_u64 *)((buffer) + (offset)))
+#define FIELD32(buffer, offset) (*(walk_u32 *)((buffer) + (offset)))
+#endif
+
+/* Stops the compiler from dropping or moving a bounds check that the verifier needs. */
+#define KEEP_BOUNDS(variable) __asm__ volatile("" : "+r"(variable))
+
+/* Returns 0 if the address cannot be read. */
+WALK_INLINE __u64 walk_word(struct walk *walk, __u64 address)
+{
+	__u64 word = 0;
+	return walk_read(walk, &word, sizeof(word), address) ? 0 : word;
+}
+
+WALK_INLINE __u64 walk_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 29);
+}
+
+/* Accepts walk->tstate if it is this thread's and is running code; sets the top frame. */
+WALK_FUNCTION int walk_accept_tstate(struct walk *walk)
+{
+	if (!walk || !walk->tstate)
+		return 0;
+	const struct py_layout *py = &walk->py;
+	__u64 thread_id = walk_word(walk, walk->tstate + py->tstate_thread_id);
+	if (walk->thread_pointer - thread_id > py->thread_id_slack)
+		return 0;
+
+	if (py->tstate_status) {
+		/* With subinterpreters a thread has several states, and this bit picks one. */
+		walk->status = (__u32)walk_word(walk, walk->tstate + py->tstate_status);
+		if (!(walk->status & STATUS_BOUND_GILSTATE))
+			return 0;
+	}
+	/* Up to 3.11 a thread that has not started carries its parent's id, but has no frame. */
+	__u64 frame = walk_word(walk, walk->tstate + py->tstate_frame);
+	if (frame && py->has_cframe)
+		frame = walk_word(walk, frame + py->cframe_frame);
+	walk->frame = frame;
+	return frame != 0;
+}
+
+WALK_FUNCTION int walk_next_tstate(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+	const struct py_layout *py = &walk->py;
+	walk->states_tried++;
+	if (walk->tstate) {
+		walk->tstate = walk_word(walk, walk->tstate + py->tstate_next);
+	} else {
+		if (!walk->interp)
+			return WALK_STOP;
+		walk->tstate = walk_word(walk, walk->interp + py->interp_threads);
+		walk->interp = walk_word(walk, walk->interp + py->interp_next);
+	}
+	return walk_accept_tstate(walk) ? WALK_STOP : WALK_CONTINUE;
+}
+WALK_LOOP(walk_next_tstate)
+
+/* Searches every interpreter for this thread's state. On success walk->frame is nonzero. */
+WALK_INLINE void walk_search_tstate(struct walk *walk)
+{
+	walk->frame = 0;
+	walk->tstate = 0;
+	walk->states_tried = 0;
+	walk->interp = walk_word(walk, walk->py.runtime + walk->py.runtime_interpreters);
+	walk_next_tstate_loop(walk, MAX_THREAD_STATES);
+}
+
+WALK_INLINE int walk_holds_gil(struct walk *walk)
+{
+	if (walk->py.tstate_status)
+		return (walk->status & STATUS_ACTIVE) != 0;
+	/* last_holder outlives the release, so it is not enough by itself. */
+	__u64 gil = walk->py.runtime + walk->py.runtime_gil;
+	return walk_word(walk, gil + GIL_LAST_HOLDER) == walk->tstate &&
+	       (__u32)walk_word(walk, gil + GIL_LOCKED) == 1;
+}
+
+/* Finds the contents of one part of the code object in walk->code. Returns 0 on success. */
+WALK_FUNCTION int walk_locate_part(struct walk *walk, int part)
+{
+	if (!walk)
+		return -1;
+	const struct py_layout *py = &walk->py;
+	__u64 length = 0;
+
+	if (part == CODE_LINE_TABLE) {
+		__u64 table = FIELD64(walk->code, py->code_line_table);
+		if (walk_read(walk, &length, sizeof(length), table + py->bytes_size))
+			return -1;
+		walk->part_address = table + py->bytes_data;
+		walk->part.char_bytes = 1;
+	} else {
+		__u8 field = part == CODE_NAME ? py->code_name : py->code_filename;
+		__u64 string = FIELD64(walk->code, field);
+		if (walk_read(walk, walk->object, py->str_ascii_data, string))
+			return -1;
+		/* From the lowest bit: three of character width, then "compact", then "ascii". */
+		__u32 state = FIELD32(walk->object, py->str_state) >> (py->str_kind_shift & 31);
+		walk->part.char_bytes = state & 7;
+		length = FIELD64(walk->object, py->str_length) * (state & 7);
+		if (!(state & 8))
+			walk->part_address = walk_word(walk, string + py->str_compact_data);
+		else if (state & 16)
+			walk->part_address = string + py->str_ascii_data;
+		else
+			walk->part_address = string + py->str_compact_data;
+	}
+	if (length > MAX_CODE_PART_BYTES)
+		return -1;
+	walk->part.total = (__u32)length;
+	return 0;
+}
+
+/* Mixes a part's length and its last bytes into walk->code_id. */
+WALK_FUNCTION int walk_hash_part(struct walk *walk, int part)
+{
+	if (!walk || walk_locate_part(walk, part))
+		return -1;
+	__u64 total = walk->part.total;
+	__u64 size = total > FINGERPRINT_BYTES ? FINGERPRINT_BYTES : total;
+	KEEP_BOUNDS(size);
+	size &= FINGERPRINT_BYTES;
+	if (walk_read(walk, walk->object, (__u32)size, walk->part_address + total - size))
+		return -1;
+	FIELD64(walk->object, size) = 0;
+
+	__u64 hash = walk_mix(walk->code_id, total);
+	for (__u64 at = 0; at < FINGERPRINT_BYTES && at < size; at += 8)
+		hash = walk_mix(hash, FIELD64(walk->object, at));
+	walk->code_id = hash;
+	return 0;
+}
+
+WALK_FUNCTION int walk_send_chunk(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+	struct code_part *part = &walk->part;
+	part->unreadable = part->offset == 0 && walk_locate_part(walk, part->part);
+
+	__u64 size = part->total - part->offset;
+	KEEP_BOUNDS(size);
+	if (size > CODE_CHUNK_BYTES)
+		size = CODE_CHUNK_BYTES;
+	if (part->unreadable ||
+	    walk_read(walk, part->data, (__u32)size, walk->part_address + part->offset)) {
+		part->unreadable = 1;
+		size = 0;
+	}
+	part->size = (__u32)size;
+	if (walk_send_part(walk, (__u32)size))
+		return WALK_STOP;
+
+	part->offset += (__u32)size;
+	if (part->offset >= part->total) {
+		part->offset = 0;
+		part->part++;
+	}
+	if (part->part < CODE_PARTS && !part->unreadable)
+		return WALK_CONTINUE;
+	walk_code_sent(walk);
+	return WALK_STOP;
+}
+WALK_LOOP(walk_send_chunk)
+
+/* Copies out the code object in walk->code now: a module's body is freed as soon as it has run. */
+WALK_INLINE void walk_send_code(struct walk *walk, __u64 address)
+{
+	struct code_part *part = &walk->part;
+	part->kind = EVENT_CODE_PART;
+	part->image = walk->event.image;
+	part->id = walk->code_id;
+	part->address = address;
+	part->first_line = FIELD32(walk->code, walk->py.code_first_line);
+	part->part = CODE_NAME;
+	part->offset = 0;
+	walk_send_chunk_loop(walk, CODE_PARTS * (MAX_CODE_PART_BYTES / CODE_CHUNK_BYTES + 1));
+}
+
+/* Reads a code object into walk->code and sets walk->code_id. Returns 0 on success. */
+WALK_FUNCTION int walk_identify_code(struct walk *walk, __u64 address)
+{
+	if (!walk)
+		return -1;
+	const struct py_layout *py = &walk->py;
+	if (walk_read(walk, walk->code, py->code_bytes, address) ||
+	    FIELD64(walk->code, py->object_type) != py->code_type)
+		return -1;
+
+	/* Addresses are reused at once, and so are those of the names and the line table. */
+	__u64 id =
+		walk_mix(walk_mix(walk->salt, address), FIELD32(walk->code, py->code_first_line));
+	__u32 version = py->code_version ? FIELD32(walk->code, py->code_version) : 0;
+	walk->code_id = walk_mix(id, version);
+	if (!version) {
+		walk_hash_part(walk, CODE_NAME);
+		walk_hash_part(walk, CODE_FILENAME);
+		walk_hash_part(walk, CODE_LINE_TABLE);
+	}
+	walk->code_id = FRAME_CODE_ID(walk->code_id);
+	return 0;
+}
+
+/* Returns the index of the instruction that the frame in walk->frame_data is at. */
+WALK_FUNCTION __u32 walk_position(struct walk *walk, __u64 code)
+{
+	if (!walk)
+		return FRAME_NOT_STARTED;
+	const struct py_layout *py = &walk->py;
+	__u64 index = 0;
+
+	if (py->code_adaptive) {
+		__u64 start = code + py->code_adaptive;
+		if (py->frame_tlbc_index) {
+			/* Each thread runs its own copy of the bytecode. */
+			__u64 copy = FIELD32(walk->frame_data, py->frame_tlbc_index);
+			if (copy)
+				start = walk_word(walk, FIELD64(walk->code, py->code_tlbc) + 8 +
+								8 * copy);
+		}
+		index = (FIELD64(walk->frame_data, py->frame_position) - start) / 2;
+	} else {
+		index = FIELD32(walk->frame_data, py->frame_position);
+		if (!py->lasti_is_index)
+			index /= 2;
+	}
+	return index < FRAME_NOT_STARTED ? (__u32)index : FRAME_NOT_STARTED;
+}
+
+WALK_FUNCTION int walk_opcode(struct walk *walk, __u32 index)
+{
+	if (!walk || index == FRAME_NOT_STARTED)
+		return 0;
+	const struct py_layout *py = &walk->py;
+	__u8 opcode = 0;
+	if (py->code_adaptive) {
+		walk_read(walk, &opcode, 1, FIELD64(walk->frame_data, py->frame_position));
+		return opcode;
+	}
+	/* Here a wide instruction leaves the position on its first prefix. */
+	__u64 at = FIELD64(walk->code, py->code_bytecode) + py->bytes_data + 2ULL * index;
+	for (__u64 step = 0; step < 4; step++)
+		if (walk_read(walk, &opcode, 1, at + 2 * step) || opcode != EXTENDED_ARG)
+			break;
+	return opcode;
+}
+
+WALK_FUNCTION int walk_next_frame(struct walk *walk)
+{
+	if (!walk || !walk->frame)
+		return WALK_STOP;
+	const struct py_layout *py = &walk->py;
+	struct event *event = &walk->event;
+	if (walk_read(walk, walk->frame_data, py->frame_bytes, walk->frame)) {
+		event->flags |= FLAG_UNREADABLE;
+		return WALK_STOP;
+	}
+	__u64 previous = FIELD64(walk->frame_data, py->frame_previous);
+	if (py->frame_owner && walk->frame_data[py->frame_owner] >= FIRST_SHIM_OWNER) {
+		walk->frame = previous;
+		return WALK_CONTINUE;
+	}
+
+	__u64 code = FIELD64(walk->frame_data, py->frame_code) & ~STACKREF_TAG_BITS;
+	if (!code || code != walk->previous_code) {
+		if (walk_identify_code(walk, code)) {
+			event->flags |= FLAG_UNREADABLE;
+			return WALK_STOP;
+		}
+		if (walk_code_is_new(walk))
+			walk_send_code(walk, code);
+		walk->previous_code = code;
+	}
+	__u32 index = walk_position(walk, code);
+	if (event->depth == 0)
+		event->opcode = (__u8)walk_opcode(walk, index);
+
+	__u64 depth = event->depth;
+	KEEP_BOUNDS(depth);
+	if (depth >= MAX_FRAMES)
+		return WALK_STOP;
+	walk->frames[depth] = walk->code_id << FRAME_INDEX_BITS | index;
+	event->depth = (__u16)(depth + 1);
+	walk->frame = previous;
+	return WALK_CONTINUE;
+}
+WALK_LOOP(walk_next_frame)
+
+/* Fills walk->frames, from walk->frame outwards. */
+WALK_INLINE void walk_frames(struct walk *walk)
+{
+	walk->previous_code = 0;
+	walk_next_frame_loop(walk, 2 * MAX_FRAMES + 2); /* any frame may have a shim under it */
+	if (walk->frame && !(walk->event.flags & FLAG_UNREADABLE))
+		walk->event.flags |= FLAG_TRUNCATED;
+}
+
+/* A cheap, nonzero digest of the innermost frames, to recognise a stack without walking it. */
+WALK_INLINE __u64 walk_signature(struct walk *walk)
+{
+	const struct py_layout *py = &walk->py;
+	__u64 frame = walk->frame;
+	__u64 hash = 0;
+	for (int i = 0; i < SIGNATURE_FRAMES && frame; i++) {
+		if (walk_read(walk, walk->frame_data, py->frame_bytes, frame))
+			break;
+		hash = walk_mix(hash, FIELD64(walk->frame_data, py->frame_code));
+		hash = walk_mix(hash, FIELD32(walk->frame_data, py->frame_position));
+		frame = FIELD64(walk->frame_data, py->frame_previous);
+	}
+	return hash | 1;
+}
+
+#endif

@@ -1,0 +1,183 @@
+#!/usr/bin/env python3
+"""Print user/cpython/versions.c: struct offsets and call opcodes for each CPython version.
+
+Usage: scripts/generate_versions.py PYTHON... > user/cpython/versions.c
+
+Name one interpreter for each minor version. Each needs its header files, and cc must work.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+FIRST_WITH_DEBUG_OFFSETS = 13
+
+QUERY = """
+import dis, json, sys, sysconfig
+print(json.dumps([sys.version_info[1], sysconfig.get_path("include"),
+                  getattr(dis, "_all_opname", dis.opname)]))
+"""
+
+# A call opcode may run C code, unless it is specialised for a Python callee or is no real call.
+CALL = re.compile(r"(INSTRUMENTED_|PRE)?CALL")
+NOT_A_C_CALL = re.compile(
+    r"CALL_PY_|CALL_(KW_)?BOUND_METHOD|CALL_KW_PY|CALL_EX_PY|CALL_ALLOC_AND_ENTER_INIT"
+    r"|PRECALL_PYFUNC|PRECALL_BOUND_METHOD|CALL_INTRINSIC|CALL_FINALLY"
+)
+
+PROBE = """
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#include <internal/pycore_pystate.h>
+#if PY_MINOR_VERSION >= 9
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#else
+#define _PyInterpreterFrame PyFrameObject
+#endif
+#define RUNTIME(member) offsetof(_PyRuntimeState, member)
+#define INTERP(member) offsetof(PyInterpreterState, member)
+#define TSTATE(member) offsetof(PyThreadState, member)
+#define FRAME(member) offsetof(_PyInterpreterFrame, member)
+#define CODE(member) offsetof(PyCodeObject, member)
+
+static int kind_shift(void)
+{
+    PyASCIIObject string = {0};
+    unsigned state;
+    string.state.kind = 7;
+    string.state.compact = string.state.ascii = 1;
+    memcpy(&state, &string.state, sizeof(state));
+    if (state >> __builtin_ctz(state) != 31)
+        abort(); /* The walker needs these five bits side by side. */
+    return __builtin_ctz(state);
+}
+
+int main(void) { %s }
+"""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One member of struct py_layout, as a C expression over CPython's headers."""
+
+    name: str
+    expression: str
+    first: int = 8
+    last: int = 99
+    debug_member: str = ""  # where _Py_DebugOffsets gives it, if it does
+    debug_gives: str = ""  # the neighbour that the member describes, if not the field itself
+
+
+FIELDS = [
+    Field("runtime_interpreters", "RUNTIME(interpreters.head)", 8, 99, "runtime_state.interpreters_head"),
+    Field("runtime_finalizing", "RUNTIME(finalizing)", 8, 8),
+    Field("runtime_finalizing", "RUNTIME(_finalizing)", 9, 99, "runtime_state.finalizing"),
+    Field("runtime_gil", "RUNTIME(ceval.gil)", 8, 11),
+    Field("interp_next", "INTERP(next)", 8, 99, "interpreter_state.next"),
+    Field("interp_threads", "INTERP(tstate_head)", 8, 10),
+    Field("interp_threads", "INTERP(threads.head)", 11, 99, "interpreter_state.threads_head"),
+    Field("tstate_next", "TSTATE(next)", 8, 99, "thread_state.next"),
+    Field("tstate_frame", "TSTATE(frame)", 8, 10),
+    Field("tstate_frame", "TSTATE(cframe)", 11, 12),
+    Field("tstate_frame", "TSTATE(current_frame)", 13, 99, "thread_state.current_frame"),
+    Field("tstate_thread_id", "TSTATE(thread_id)", 8, 99, "thread_state.thread_id"),
+    Field("tstate_status", "TSTATE(_status)", 12, 99, "thread_state.status"),
+    Field("has_cframe", "1", 11, 12),
+    Field("cframe_frame", "offsetof(_PyCFrame, current_frame)", 11, 12),
+    Field("frame_previous", "FRAME(f_back)", 8, 10),
+    Field("frame_previous", "FRAME(previous)", 11, 99, "interpreter_frame.previous"),
+    Field("frame_code", "FRAME(f_code)", 8, 12),
+    Field("frame_code", "FRAME(f_executable)", 13, 99, "interpreter_frame.executable"),
+    Field("frame_position", "FRAME(f_lasti)", 8, 10),
+    Field("frame_position", "FRAME(prev_instr)", 11, 12),
+    Field("frame_position", "FRAME(instr_ptr)", 13, 99, "interpreter_frame.instr_ptr"),
+    Field("frame_owner", "FRAME(owner)", 12, 99, "interpreter_frame.owner"),
+    Field("frame_tlbc_index", "0", 14, 99, "interpreter_frame.tlbc_index"),
+    Field("lasti_is_index", "1", 10, 10),
+    Field("object_type", "offsetof(PyObject, ob_type)", 8, 99, "pyobject.ob_type"),
+    Field("code_name", "CODE(co_name)", 8, 10),
+    Field("code_name", "CODE(co_qualname)", 11, 99, "code_object.qualname"),
+    Field("code_filename", "CODE(co_filename)", 8, 99, "code_object.filename"),
+    Field("code_line_table", "CODE(co_lnotab)", 8, 9),
+    Field("code_line_table", "CODE(co_linetable)", 10, 99, "code_object.linetable"),
+    Field("code_first_line", "CODE(co_firstlineno)", 8, 99, "code_object.firstlineno"),
+    Field("code_bytecode", "CODE(co_code)", 8, 10),
+    Field("code_adaptive", "CODE(co_code_adaptive)", 11, 99, "code_object.co_code_adaptive"),
+    Field("code_version", "CODE(co_version)", 12, 99, "code_object.localsplusnames", "CODE(co_localsplusnames)"),
+    Field("code_tlbc", "0", 14, 99, "code_object.co_tlbc"),
+    Field("bytes_size", "offsetof(PyVarObject, ob_size)", 8, 99, "bytes_object.ob_size"),
+    Field("bytes_data", "offsetof(PyBytesObject, ob_sval)", 8, 99, "bytes_object.ob_sval"),
+    Field("str_length", "offsetof(PyASCIIObject, length)", 8, 99, "unicode_object.length"),
+    Field("str_state", "offsetof(PyASCIIObject, state)", 8, 99, "unicode_object.state"),
+    Field("str_kind_shift", "kind_shift()"),
+    Field("str_ascii_data", "sizeof(PyASCIIObject)", 8, 99, "unicode_object.asciiobject_size"),
+    Field("str_compact_data", "sizeof(PyCompactUnicodeObject)", 8, 99, "unicode_object.asciiobject_size", "sizeof(PyASCIIObject)"),
+]  # fmt: skip
+
+
+def evaluate(expressions: list[str], include: str, free_threaded: bool) -> list[int]:
+    """Compile integer expressions against one interpreter's headers and return their values."""
+    body = "".join(f'printf("%ld\\n", (long)({text}));' for text in expressions)
+    with tempfile.TemporaryDirectory() as directory:
+        program = str(Path(directory) / "probe")
+        command = ["cc", "-w", "-xc", "-", "-o", program, f"-I{include}", f"-I{include}/internal"]
+        if free_threaded:
+            command += ["-DPy_GIL_DISABLED=1", f"-I{include}/internal/mimalloc"]
+        subprocess.run(command, input=PROBE % body, text=True, check=True)
+        return [int(line) for line in subprocess.check_output([program]).split()]
+
+
+def describe(minor: int, include: str, opcodes: list[str], free_threaded: bool) -> list[str]:
+    fields = [field for field in FIELDS if field.first <= minor <= field.last]
+    dynamic = [f for f in fields if f.debug_member and minor >= FIRST_WITH_DEBUG_OFFSETS]
+    fixed = [field for field in fields if field not in dynamic]
+
+    expressions = [field.expression for field in fixed]
+    for field in dynamic:
+        expressions.append(f"offsetof(_Py_DebugOffsets, {field.debug_member})")
+        expressions.append(f"{field.expression} - {field.debug_gives or field.expression}")
+    values = iter(evaluate(expressions, include, free_threaded))
+
+    lines = [f".minor = {minor},", f".free_threaded = {str(free_threaded).lower()},"]
+    lines += [f".layout.{field.name} = {next(values)}," for field in fixed]
+    if dynamic:
+        lines.append(".debug_fields = {")
+        lines += [f"\tDEBUG_FIELD({f.name}, {next(values)}, {next(values)})," for f in dynamic]
+        lines.append("},")
+    lines += [
+        f".calls_c[{number}] = true, /* {name} */"
+        for number, name in enumerate(opcodes[:256])
+        if CALL.match(name) and not NOT_A_C_CALL.match(name)
+    ]
+    return ["\t{", *(f"\t\t{line}" for line in lines), "\t},"]
+
+
+def main(interpreters: list[str]) -> None:
+    if not interpreters:
+        sys.exit(__doc__)
+    found = [json.loads(subprocess.check_output([path, "-c", QUERY])) for path in interpreters]
+    print("/* Generated by scripts/generate_versions.py from CPython's headers. Do not edit. */")
+    print('/* clang-format off */\n#include "cpython/versions.h"\n')
+    print("const struct cpython_version cpython_versions[] = {")
+    for minor, include, opcodes in sorted(found):
+        for free_threaded in (False, True)[: 1 + (minor >= FIRST_WITH_DEBUG_OFFSETS)]:
+            print("\n".join(describe(minor, include, opcodes, free_threaded)))
+    print("\t{ 0 },\n};")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

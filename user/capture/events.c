@@ -1,0 +1,90 @@
+/* Sends each record from the ring buffer to the code that knows what it means. */
+#include "capture/memory_events.h"
+#include "capture/session.h"
+#include "capture/time_events.h"
+
+static struct image *python_image(const struct capture *capture, uint32_t id)
+{
+	struct image *image = g_hash_table_lookup(capture->images, GUINT_TO_POINTER(id));
+	return image && image->codes ? image : NULL;
+}
+
+static void on_tick(struct capture *capture, struct image *image, const struct event *tick)
+{
+	struct tally *tally = stacks_resolve(image, tick, &capture->stack_losses);
+	double period_sec = (double)capture->period_ns / NS_PER_SEC;
+	enum probe_group group = tick_trap_group(image, tick);
+	capture->profile->trust.samples++;
+	if (group == PROBE_GROUPS) {
+		time_add_tick(image, tick, tally, period_sec);
+		probes_count_cpu(capture->probes, capture->period_ns);
+	} else {
+		tally->figures.of[OVERHEAD_SEC] += period_sec;
+		probes_count_trap(capture->probes, group, capture->period_ns);
+	}
+}
+
+static void on_memory(struct capture *capture, struct image *image, const struct event *event)
+{
+	if (event->kind == EVENT_ALLOC || event->kind == EVENT_FREE)
+		probes_count_event(capture->probes, GROUP_ALLOCATIONS);
+	if (image->ended_ns)
+		return;
+	if (event->kind == EVENT_FREE || event->kind == EVENT_UNMAP)
+		memory_release(image, event);
+	else if (!memory_acquire(image, event,
+				 stacks_resolve(image, event, &capture->stack_losses)))
+		capture->untracked_blocks++;
+}
+
+static void on_event(struct capture *capture, struct image *image, const struct event *event)
+{
+	struct stack_losses *losses = &capture->stack_losses;
+	image->clock_ns = (int64_t)event->time_ns;
+	switch (event->kind) {
+	case EVENT_TICK:
+		on_tick(capture, image, event);
+		break;
+	case EVENT_BLOCKED:
+		time_add_wait(image, event, stacks_resolve(image, event, losses));
+		break;
+	case EVENT_FOUND_BLOCKED:
+		time_add_wait(image, event, stacks_read_blocked(image, event, losses));
+		break;
+	case EVENT_WAIT_TOTAL:
+		time_add_wait(image, event, NULL);
+		break;
+	case EVENT_THREAD_END:
+		image_end_thread(image, event);
+		break;
+	case EVENT_COPY:
+		probes_count_event(capture->probes, GROUP_COPIES);
+		stacks_resolve(image, event, losses)->figures.of[COPY_MB] +=
+			(double)event->memory.size / BYTES_PER_MB;
+		break;
+	case EVENT_FINALIZING:
+		probes_release(capture->probes, image, image->clock_ns, true);
+		break;
+	default:
+		on_memory(capture, image, event);
+	}
+}
+
+void events_handle(void *context, const void *record, size_t size)
+{
+	struct capture *capture = context;
+	const struct event *event = record;
+	if (event->kind == EVENT_CODE_PART) {
+		const struct code_part *part = record;
+		struct image *image = python_image(capture, part->image);
+		if (image)
+			stacks_add_code(image, part);
+	} else if (event->kind == EVENT_FORK || event->kind == EVENT_EXEC ||
+		   event->kind == EVENT_EXIT) {
+		processes_on_lifecycle(capture, event);
+	} else {
+		struct image *image = python_image(capture, event->image);
+		if (image)
+			on_event(capture, image, event);
+	}
+}

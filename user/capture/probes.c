@@ -1,0 +1,334 @@
+#include "capture/probes.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "capture/governor.h"
+#include "capture/uprobes.h"
+
+#define WORKER_THREADS 24
+#define MAX_PROBED_PROCESSES 128
+#define MAX_PROBED_PROCESSES_PERF 8 /* each has sixteen links that are slow to close */
+/* Most forks exec or exit within this time, and would only waste an attachment. */
+#define FORK_GRACE_NS (5 * NS_PER_MS)
+/* The clock measures what traps cost. This floor holds even if it samples them badly. */
+#define MIN_EVENT_COST_NS 500
+
+static const struct {
+	double part_of_overhead;
+	int64_t burst_ns;
+} budgets[PROBE_GROUPS] = {
+	[GROUP_ALLOCATIONS] = { 0.75, 200 * NS_PER_MS },
+	[GROUP_COPIES] = { 0.25, 40 * NS_PER_MS },
+};
+
+struct group {
+	struct governor governor;
+	int64_t trap_ns, events, charged_ns;
+	uint64_t lost_events;
+	int64_t watched_ns, on_ns;
+};
+
+struct probes {
+	struct probe_options options;
+	struct kernel *kernel;
+	GHashTable *images;
+	GThreadPool *workers;
+	GAsyncQueue *finished; /* struct job */
+	unsigned attaching;
+	struct group groups[PROBE_GROUPS];
+	int64_t governed_ns, cpu_ns;
+	uint16_t last_window;
+	int refusal; /* an errno */
+	bool had_too_many;
+};
+
+/* With no requests, a job closes `doomed_fd`. */
+struct job {
+	int doomed_fd;
+	uint32_t image;
+	enum probe_group group;
+	unsigned request_count;
+	struct uprobe_request requests[2];
+	GArray *fds;
+	int failure;
+};
+
+static void run_job(void *data, void *finished)
+{
+	struct job *job = data;
+	if (!job->request_count) {
+		close(job->doomed_fd);
+		g_free(job);
+		return;
+	}
+	for (unsigned i = 0; i < job->request_count && !job->failure; i++)
+		job->failure = uprobes_attach(&job->requests[i], job->fds);
+	g_async_queue_push(finished, job);
+}
+
+struct probes *probes_create(const struct probe_options *options, struct kernel *kernel,
+			     GHashTable *images)
+{
+	struct probes *probes = g_new0(struct probes, 1);
+	probes->options = *options;
+	probes->kernel = kernel;
+	probes->images = images;
+	probes->finished = g_async_queue_new();
+	probes->workers = g_thread_pool_new(run_job, probes->finished, WORKER_THREADS, FALSE, NULL);
+	probes->governed_ns = now_ns();
+	for (int group = 0; group < PROBE_GROUPS; group++)
+		probes->groups[group].governor =
+			governor_start(options->overhead_share * budgets[group].part_of_overhead,
+				       budgets[group].burst_ns, options->exact);
+	return probes;
+}
+
+/* One job for each, because most of the time goes into waiting for the kernel. */
+static void close_all(struct probes *probes, GArray *fds)
+{
+	for (guint i = 0; i < fds->len; i++) {
+		struct job *job = g_new0(struct job, 1);
+		job->doomed_fd = g_array_index(fds, int, i);
+		g_thread_pool_push(probes->workers, job, NULL);
+	}
+	g_array_unref(fds);
+}
+
+static void set_window(struct probes *probes, struct image *image, enum probe_group group,
+		       bool open)
+{
+	if (group == GROUP_COPIES) {
+		image->config.copy_window = open;
+	} else {
+		probes->last_window = (uint16_t)(probes->last_window % UINT16_MAX + 1);
+		image->config.alloc_window = open ? probes->last_window : 0;
+	}
+	kernel_configure(probes->kernel, image->id, &image->config);
+}
+
+static bool is_watched(const struct image *image)
+{
+	return image && image->codes && !image->watched_until_ns;
+}
+
+static void finish_attaching(struct probes *probes, struct job *job)
+{
+	struct image *image = g_hash_table_lookup(probes->images, GUINT_TO_POINTER(job->image));
+	probes->attaching--;
+	if (job->failure && job->failure != ESRCH)
+		probes->refusal = job->failure;
+	if (is_watched(image) && !job->failure) {
+		struct attachment *attachment = &image->attachments[job->group];
+		attachment->state = PROBES_ON;
+		attachment->fds = job->fds;
+		attachment->changed_ns = now_ns();
+		set_window(probes, image, job->group, true);
+	} else {
+		if (image)
+			image->attachments[job->group].state = PROBES_REFUSED;
+		close_all(probes, job->fds);
+	}
+	g_free(job);
+}
+
+static void wait_for_attaching(struct probes *probes)
+{
+	while (probes->attaching)
+		finish_attaching(probes, g_async_queue_pop(probes->finished));
+}
+
+void probes_destroy(struct probes *probes)
+{
+	if (!probes)
+		return;
+	wait_for_attaching(probes);
+	g_thread_pool_free(probes->workers, FALSE, TRUE);
+	g_async_queue_unref(probes->finished);
+	g_free(probes);
+}
+
+static void add_request(struct probes *probes, struct job *job, const struct image *image,
+			enum probe_program program)
+{
+	const struct libc *libc = &image->runtime.libc;
+	struct uprobe_request *request = &job->requests[job->request_count++];
+	*request = (struct uprobe_request){
+		.multi = probes->options.multi,
+		.on_return = program == PROGRAM_ALLOCATOR_RETURN,
+		.program_fd = kernel_probe_program_fd(probes->kernel, program),
+		.file_fd = elf_file_fd(libc->module.file),
+		.pid = image->pid,
+		.probes = program == PROGRAM_COPY ? libc->copiers : libc->allocators,
+	};
+	if (request->on_return && request->probes.cookies[request->probes.count - 1] == CALL_FREE)
+		request->probes.count--;
+}
+
+static void attach(struct probes *probes, struct image *image, enum probe_group group)
+{
+	const struct libc *libc = &image->runtime.libc;
+	struct attachment *attachment = &image->attachments[group];
+	if (attachment->state != PROBES_OFF)
+		return;
+	if (!probes->options.enabled[group] ||
+	    !(group == GROUP_COPIES ? libc->copiers.count : libc->allocators.count)) {
+		attachment->state = PROBES_REFUSED;
+		return;
+	}
+	struct job *job = g_new0(struct job, 1);
+	job->image = image->id;
+	job->group = group;
+	job->fds = g_array_new(FALSE, FALSE, sizeof(int));
+	if (group == GROUP_COPIES) {
+		add_request(probes, job, image, PROGRAM_COPY);
+	} else {
+		add_request(probes, job, image, PROGRAM_ALLOCATOR_ENTRY);
+		add_request(probes, job, image, PROGRAM_ALLOCATOR_RETURN);
+	}
+	attachment->state = PROBES_ATTACHING;
+	probes->attaching++;
+	g_thread_pool_push(probes->workers, job, NULL);
+}
+
+static void detach(struct probes *probes, struct image *image, enum probe_group group,
+		   int64_t time_ns)
+{
+	struct attachment *attachment = &image->attachments[group];
+	if (attachment->state != PROBES_ON)
+		return;
+	set_window(probes, image, group, false);
+	close_all(probes, g_steal_pointer(&attachment->fds));
+	attachment->state = PROBES_OFF;
+	attachment->on_ns += MAX(time_ns - attachment->changed_ns, 0);
+	attachment->changed_ns = time_ns;
+}
+
+/*
+ * A forked child inherits its parent's breakpoints and may trap on them unseen. So past the
+ * limit no process is probed, rather than some.
+ */
+static bool has_too_many(struct probes *probes)
+{
+	unsigned watched = 0;
+	GHashTableIter iterator;
+	struct image *image = NULL;
+	g_hash_table_iter_init(&iterator, probes->images);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
+		watched += is_watched(image);
+	bool too_many = watched >
+			(probes->options.multi ? MAX_PROBED_PROCESSES : MAX_PROBED_PROCESSES_PERF);
+	probes->had_too_many |= too_many;
+	return too_many;
+}
+
+void probes_attach_now(struct probes *probes, struct image *image)
+{
+	for (int group = 0; group < PROBE_GROUPS; group++)
+		if (probes->groups[group].governor.open && !has_too_many(probes))
+			attach(probes, image, group);
+	wait_for_attaching(probes);
+	/* The watch starts here: the image is paused, or its figures have yet to begin. */
+	image->watched_from_ns = now_ns();
+	for (int group = 0; group < PROBE_GROUPS; group++)
+		if (image->attachments[group].state == PROBES_ON)
+			image->attachments[group].changed_ns = image->watched_from_ns;
+}
+
+void probes_release(struct probes *probes, struct image *image, int64_t time_ns, bool counts)
+{
+	if (!is_watched(image))
+		return;
+	image->watched_until_ns = time_ns = MAX(time_ns, image->watched_from_ns);
+	for (int group = 0; group < PROBE_GROUPS; group++) {
+		detach(probes, image, group, time_ns);
+		if (counts) {
+			probes->groups[group].watched_ns += time_ns - image->watched_from_ns;
+			probes->groups[group].on_ns += image->attachments[group].on_ns;
+		}
+	}
+}
+
+void probes_count_cpu(struct probes *probes, int64_t cpu_ns)
+{
+	probes->cpu_ns += cpu_ns;
+}
+
+void probes_count_trap(struct probes *probes, enum probe_group group, int64_t trap_ns)
+{
+	probes->groups[group].trap_ns += trap_ns;
+}
+
+void probes_count_event(struct probes *probes, enum probe_group group)
+{
+	probes->groups[group].events++;
+}
+
+static bool step_governor(struct probes *probes, enum probe_group which, int64_t run_ns)
+{
+	struct group *group = &probes->groups[which];
+	/* Probes whose events do not fit in the ring cost the target time and tell us nothing. */
+	uint64_t lost = kernel_losses(probes->kernel,
+				      which == GROUP_COPIES ? LOST_COPIES : LOST_MEMORY_EVENTS);
+	if (lost != group->lost_events) {
+		governor_exhaust(&group->governor);
+		run_ns = 0;
+	}
+	group->lost_events = lost;
+
+	int64_t due_ns = MAX(group->trap_ns, group->events * MIN_EVENT_COST_NS) - group->charged_ns;
+	group->charged_ns += due_ns;
+	return governor_step(&group->governor, run_ns, due_ns);
+}
+
+void probes_govern(struct probes *probes)
+{
+	for (struct job *job = NULL; (job = g_async_queue_try_pop(probes->finished));)
+		finish_attaching(probes, job);
+
+	/* Busy threads each earn their share; a process that sleeps earns that of one. */
+	int64_t time_ns = now_ns();
+	int64_t run_ns = MAX(time_ns - probes->governed_ns, probes->cpu_ns);
+	probes->governed_ns = time_ns;
+	probes->cpu_ns = 0;
+
+	bool too_many = has_too_many(probes);
+	for (int group = 0; group < PROBE_GROUPS; group++) {
+		bool open = step_governor(probes, group, run_ns) && !too_many;
+		GHashTableIter iterator;
+		struct image *image = NULL;
+		g_hash_table_iter_init(&iterator, probes->images);
+		while (g_hash_table_iter_next(&iterator, NULL, (void **)&image)) {
+			if (!open)
+				detach(probes, image, group, time_ns);
+			else if (is_watched(image) && time_ns - image->born_ns >= FORK_GRACE_NS)
+				attach(probes, image, group);
+		}
+	}
+}
+
+double probes_coverage(const struct probes *probes, enum probe_group which)
+{
+	const struct group *group = &probes->groups[which];
+	if (group->on_ns >= group->watched_ns)
+		return probes->options.enabled[which] && !probes->refusal;
+	int64_t useful_ns = MAX(group->on_ns - group->trap_ns, 0);
+	return (double)useful_ns / (double)(useful_ns + group->watched_ns - group->on_ns);
+}
+
+void probes_explain(const struct probes *probes, struct profile *profile)
+{
+	if (probes->refusal)
+		profile_add_note(profile,
+				 "The kernel refused the uprobes (%s), so memory was seen only as "
+				 "mappings and page faults, and copies not at all. %s",
+				 g_strerror(probes->refusal),
+				 probes->refusal == EACCES || probes->refusal == EPERM
+					 ? "Run as root to get them."
+					 : "They need a kernel built with CONFIG_UPROBE_EVENTS.");
+	if (probes->had_too_many)
+		profile_add_note(
+			profile,
+			"The probes were off while there were more than %d Python processes.",
+			probes->options.multi ? MAX_PROBED_PROCESSES : MAX_PROBED_PROCESSES_PERF);
+}

@@ -1,0 +1,95 @@
+#include "capture/stacks.h"
+
+#include <fcntl.h>
+
+#include "cpython/remote_walk.h"
+
+#define CODES_PER_GENERATION 30000
+
+static struct remote_walk *open_walk(const struct image *image, int memory_fd)
+{
+	uint64_t salt = (uint64_t)image->config.code_salt << 32 | image->id;
+	return remote_walk_create(&image->config.layout, salt, memory_fd, image->codes);
+}
+
+void stacks_add_code(struct image *image, const struct code_part *part)
+{
+	code_table_add(image->codes, part);
+	if (!part->unreadable || image->ended_ns)
+		return;
+	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
+	g_autofree struct remote_walk *remote = open_walk(image, memory_fd);
+	remote->walk.part.uid = part->uid;
+	remote->walk.part.gid = part->gid;
+	remote_walk_code(remote, part->address, part->id);
+}
+
+static struct function *function_of(const struct image *image, struct code *code)
+{
+	if (!code->annotation) {
+		struct code_origin origin = {
+			.filename = code->filename,
+			.name = code->name,
+			.first_line = code->first_line,
+			.filesystem = filesystem_as_user(image->filesystem, code->uid, code->gid),
+			.launchers = image->launchers,
+		};
+		code->annotation = recording_function(image->recording, &origin);
+		filesystem_unref(origin.filesystem);
+	}
+	return code->annotation;
+}
+
+static struct tally *resolve(struct image *image, uint32_t tid, const struct event *event,
+			     struct stack_losses *losses)
+{
+	const __u64 *frames = (const __u64 *)(event + 1);
+	struct location *locations[MAX_FRAMES];
+	guint depth = 0;
+	bool unreadable = event->flags & FLAG_UNREADABLE;
+	for (unsigned i = 0; i < MIN(event->depth, MAX_FRAMES); i++) {
+		uint64_t id = FRAME_CODE_ID(frames[i]);
+		struct code *code = code_table_find(image->codes, id);
+		if (!code && image->older_codes)
+			code = code_table_find(image->older_codes, id);
+		unreadable |= !code;
+		/* From 3.13, calling a class pushes a frame for code with this file name. */
+		if (!code || strcmp(code->filename, "__init__") == 0)
+			continue;
+		locations[depth++] =
+			recording_location(image->recording, function_of(image, code),
+					   line_table_find(code->lines, FRAME_INDEX(frames[i])));
+	}
+	losses->unreadable += unreadable;
+	losses->truncated += (event->flags & FLAG_TRUNCATED) != 0;
+	return recording_tally(image->recording, image_thread(image, tid)->row, locations, depth);
+}
+
+struct tally *stacks_resolve(struct image *image, const struct event *event,
+			     struct stack_losses *losses)
+{
+	return resolve(image, event->tid, event, losses);
+}
+
+struct tally *stacks_read_blocked(struct image *image, const struct event *event,
+				  struct stack_losses *losses)
+{
+	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
+	g_autofree struct remote_walk *remote = open_walk(image, memory_fd);
+	losses->unreadable += memory_fd < 0;
+	return resolve(image, event->tid, remote_walk_thread(remote, event->wait.thread_pointer),
+		       losses);
+}
+
+bool stacks_forget_old_code(struct image *image)
+{
+	if (!image->codes || code_table_size(image->codes) < CODES_PER_GENERATION)
+		return false;
+	/* With new ids, BPF sends again whatever still runs. Events on their way use the old ones.
+	 */
+	code_table_destroy(image->older_codes);
+	image->older_codes = image->codes;
+	image->codes = code_table_create(image->runtime.interpreter->version->minor);
+	image->config.code_salt++;
+	return true;
+}

@@ -1,0 +1,27 @@
+/* Turns the walker's frames into files, functions and lines. */
+#ifndef SCALENE_CAPTURE_STACKS_H
+#define SCALENE_CAPTURE_STACKS_H
+
+#include "capture/image.h"
+
+/* Stacks that were not read whole. Their figures go to the frames that were, or else outside. */
+struct stack_losses {
+	uint64_t truncated, unreadable;
+};
+
+void stacks_add_code(struct image *image, const struct code_part *part);
+
+/* Returns the tally for the thread and the frames of an event. */
+struct tally *stacks_resolve(struct image *image, const struct event *event,
+			     struct stack_losses *losses);
+/* The same for an EVENT_FOUND_BLOCKED, whose frames must be read from here. */
+struct tally *stacks_read_blocked(struct image *image, const struct event *event,
+				  struct stack_losses *losses);
+
+/*
+ * Keeps the code table from growing for ever in a program that keeps compiling. Returns true if
+ * it changed image->config, which must then be published.
+ */
+bool stacks_forget_old_code(struct image *image);
+
+#endif

@@ -1,0 +1,65 @@
+#include "cpython/remote_walk.h"
+
+#include "target/proc.h"
+#include "walker.h"
+
+static struct remote_walk *remote_of(struct walk *walk)
+{
+	G_STATIC_ASSERT(offsetof(struct remote_walk, walk) == 0);
+	return (struct remote_walk *)walk;
+}
+
+WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address)
+{
+	return memory_read(remote_of(walk)->memory_fd, address, to, size) ? 0 : -1;
+}
+
+WALK_INLINE int walk_code_is_new(struct walk *walk)
+{
+	return !code_table_find(remote_of(walk)->codes, walk->code_id);
+}
+
+WALK_INLINE void walk_code_sent(struct walk *walk)
+{
+}
+
+WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
+{
+	code_table_add(remote_of(walk)->codes, &walk->part);
+	return 0;
+}
+
+struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t salt, int memory_fd,
+				       struct code_table *codes)
+{
+	struct remote_walk *remote = g_new0(struct remote_walk, 1);
+	remote->walk.py = *layout;
+	remote->walk.salt = salt;
+	remote->memory_fd = memory_fd;
+	remote->codes = codes;
+	return remote;
+}
+
+const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer)
+{
+	struct walk *walk = &remote->walk;
+	walk->event = (struct event){ 0 };
+	walk->thread_pointer = thread_pointer;
+	walk_search_tstate(walk);
+	walk_frames(walk);
+	return &walk->event;
+}
+
+void remote_walk_code(struct remote_walk *remote, uint64_t address, uint64_t id)
+{
+	struct walk *walk = &remote->walk;
+	if (walk_identify_code(walk, address) != 0)
+		return;
+	/* An id made from names that were unreadable then cannot be checked; a versioned one can.
+	 */
+	if (walk->code_id != id && walk->py.code_version &&
+	    FIELD32(walk->code, walk->py.code_version))
+		return;
+	walk->code_id = id;
+	walk_send_code(walk, address);
+}

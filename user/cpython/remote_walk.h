@@ -1,0 +1,24 @@
+/* The frame walker run from user space, for what BPF cannot see. */
+#ifndef SCALENE_CPYTHON_REMOTE_WALK_H
+#define SCALENE_CPYTHON_REMOTE_WALK_H
+
+#include "cpython/code_table.h"
+#include "walk_state.h"
+
+struct remote_walk {
+	struct walk walk;
+	int memory_fd;
+	struct code_table *codes; /* receives the code objects met on the way */
+};
+
+struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t salt, int memory_fd,
+				       struct code_table *codes);
+
+/* Returns an event with the frames after it, valid until the next call. The thread should be still.
+ */
+const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer);
+
+/* Reads the code object that BPF gave this id but could not read: BPF cannot fault pages in. */
+void remote_walk_code(struct remote_walk *remote, uint64_t address, uint64_t id);
+
+#endif

@@ -1,0 +1,131 @@
+#include "cpython/runtime.h"
+
+#include <fcntl.h>
+
+struct runtime_finder {
+	struct elf_cache *files;
+	GHashTable *interpreters; /* struct elf_file -> struct interpreter */
+};
+
+static const char *const python_names[] = { "libpython", "libpypy", "python", NULL };
+static const char *const libc_names[] = { "libc.", "libc-", "ld-musl", NULL };
+static const char *const allocator_names[] = { "libjemalloc", "libtcmalloc", "libmimalloc", NULL };
+static const char *const support_names[] = {
+	"libm.", "libm-", "libpthread", "ld-", "[vdso]", NULL
+};
+
+struct runtime_finder *runtime_finder_create(void)
+{
+	struct runtime_finder *finder = g_new(struct runtime_finder, 1);
+	finder->files = elf_cache_create();
+	finder->interpreters =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)interpreter_destroy);
+	return finder;
+}
+
+void runtime_finder_destroy(struct runtime_finder *finder)
+{
+	if (!finder)
+		return;
+	g_hash_table_unref(finder->interpreters);
+	elf_cache_destroy(finder->files);
+	g_free(finder);
+}
+
+static bool is_named(const struct mapping *mapping, const char *const *prefixes)
+{
+	const char *slash = strrchr(mapping->path, '/');
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(slash ? slash + 1 : mapping->path, *prefixes))
+			return true;
+	return false;
+}
+
+/* Sorts the process's code into the program, the interpreter, libc and their support. */
+static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, struct runtime *runtime,
+		   struct module *program)
+{
+	g_autoptr(GArray) mappings = proc_code_mappings(pid);
+	g_autofree char *program_path = proc_readlink(pid, "exe");
+	unsigned supporters = 0;
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		bool is_program = g_strcmp0(mapping->path, program_path) == 0;
+		bool is_allocator = is_named(mapping, allocator_names);
+		runtime->has_own_malloc |= is_allocator;
+		if ((is_allocator || is_named(mapping, support_names)) &&
+		    supporters < MAX_SUPPORT_LIBRARIES)
+			runtime->support[supporters++] = mapping->span;
+
+		struct module module;
+		bool worth_opening =
+			is_program || is_named(mapping, libc_names) ||
+			(!runtime->module.file && (thorough || is_named(mapping, python_names)));
+		if (!worth_opening || !elf_cache_open(finder->files, pid, mapping, &module))
+			continue;
+		if (is_program)
+			*program = module;
+		if (interpreter_is_in(module.file) && (is_program || !runtime->module.file))
+			runtime->module = module;
+		if (libc_is_in(module.file))
+			runtime->libc.module = module;
+	}
+}
+
+enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
+				 struct runtime *runtime, GError **error)
+{
+	*runtime = (struct runtime){ 0 };
+	struct module program = { 0 };
+	survey(finder, pid, thorough, runtime, &program);
+	struct elf_file *file = runtime->module.file;
+	if (!file)
+		return RUNTIME_ABSENT;
+
+	runtime->interpreter = g_hash_table_lookup(finder->interpreters, file);
+	if (!runtime->interpreter) {
+		runtime->interpreter = interpreter_create(file, error);
+		if (!runtime->interpreter)
+			return RUNTIME_REFUSED;
+		g_hash_table_insert(finder->interpreters, file, runtime->interpreter);
+	}
+	runtime->layout = interpreter_layout_in(runtime->interpreter, &runtime->module, &program);
+
+	g_auto(GStrv) environment = proc_read_strings(pid, "environ");
+	runtime->jit_is_on = runtime->interpreter->version->minor >= 13 &&
+			     g_strcmp0(g_environ_getenv(environment, "PYTHON_JIT"), "1") == 0;
+
+	struct module libc = runtime->libc.module;
+	if (!libc.file)
+		return program.file && elf_file_needs_loader(program.file) ? RUNTIME_LOADING
+									   : RUNTIME_FOUND;
+	SCOPED_FD int memory_fd = proc_open(pid, "mem", O_RDONLY);
+	return libc_inspect(&runtime->libc, &libc, memory_fd) ? RUNTIME_FOUND : RUNTIME_LOADING;
+}
+
+bool runtime_is_foreign(const struct runtime *runtime, uint64_t address)
+{
+	if (span_has(runtime->module.code, address) || span_has(runtime->libc.module.code, address))
+		return false;
+	for (unsigned i = 0; i < MAX_SUPPORT_LIBRARIES; i++)
+		if (span_has(runtime->support[i], address))
+			return false;
+	return true;
+}
+
+bool runtime_is_copying(const struct runtime *runtime, uint64_t address)
+{
+	return span_has(runtime->libc.copy_code[0], address) ||
+	       span_has(runtime->libc.copy_code[1], address);
+}
+
+bool runtime_is_in_c_call(const struct runtime *runtime, const struct event *tick)
+{
+	/* The address alone cannot tell: `s += i` and `sum(range(n))` run the same helpers. */
+	if (span_has(runtime->module.code, tick->tick.ip) &&
+	    interpreter_runs_bytecode_at(runtime->interpreter,
+					 tick->tick.ip - runtime->module.bias))
+		return false;
+	return !(tick->flags & FLAG_HOLDS_GIL) ||
+	       runtime->interpreter->version->calls_c[tick->opcode];
+}

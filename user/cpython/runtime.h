@@ -1,0 +1,43 @@
+/* The interpreter and C library in one process, and what a sampled address there means. */
+#ifndef SCALENE_CPYTHON_RUNTIME_H
+#define SCALENE_CPYTHON_RUNTIME_H
+
+#include "cpython/interpreter.h"
+#include "target/libc.h"
+
+#define MAX_SUPPORT_LIBRARIES 12
+
+/* A plain value: a forked child gets a copy. The finder owns what it points to. */
+struct runtime {
+	struct interpreter *interpreter;
+	struct module module; /* the one that holds the interpreter */
+	struct py_layout layout;
+	struct libc libc;
+	struct span
+		support[MAX_SUPPORT_LIBRARIES]; /* libm and the like, which bytecode calls too */
+	bool has_own_malloc;
+	bool jit_is_on;
+};
+
+struct runtime_finder;
+struct runtime_finder *runtime_finder_create(void);
+void runtime_finder_destroy(struct runtime_finder *finder);
+
+enum runtime_search {
+	RUNTIME_FOUND,
+	RUNTIME_ABSENT,
+	RUNTIME_LOADING, /* all but runtime->libc is filled in; the dynamic loader is not done */
+	RUNTIME_REFUSED, /* *error names the interpreter */
+};
+
+/* Looks in the program and in libraries named after Python, or if `thorough` in all of them. */
+enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
+				 struct runtime *runtime, GError **error);
+
+/* Whether the address is outside the interpreter and the libraries that support it. */
+bool runtime_is_foreign(const struct runtime *runtime, uint64_t address);
+bool runtime_is_copying(const struct runtime *runtime, uint64_t address);
+/* Whether a sample in user mode, at an address that is not foreign, is inside a C function. */
+bool runtime_is_in_c_call(const struct runtime *runtime, const struct event *tick);
+
+#endif

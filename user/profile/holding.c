@@ -1,0 +1,77 @@
+#include "profile/holding.h"
+
+#define SLICES 100
+#define FIRST_SLICE_NS (NS_PER_MS / 4)
+#define MIN_DRAWN_BYTES (128 << 10)
+
+struct timeline {
+	int64_t slice_ns;
+	int64_t current;
+	int64_t most[SLICES];
+};
+
+/* Moves to the slice of `time_ns`, with `bytes` held all the way there. */
+static void advance(struct timeline *timeline, int64_t time_ns, int64_t bytes)
+{
+	while (time_ns / timeline->slice_ns >= SLICES) {
+		for (int64_t i = 0; i <= timeline->current; i++)
+			timeline->most[i / 2] =
+				i % 2 ? MAX(timeline->most[i / 2], timeline->most[i])
+				      : timeline->most[i];
+		timeline->current /= 2;
+		timeline->slice_ns *= 2;
+	}
+	while (timeline->current < time_ns / timeline->slice_ns)
+		timeline->most[++timeline->current] = bytes;
+}
+
+void holding_change(struct holding *holding, int64_t change, int64_t time_ns)
+{
+	/* Events from different CPUs may come slightly out of order. */
+	time_ns = MAX(time_ns, holding->changed_ns);
+	holding->byte_ns += (double)holding->bytes * (double)(time_ns - holding->changed_ns);
+	holding->changed_ns = time_ns;
+	int64_t before = holding->bytes;
+	holding->bytes += change;
+	holding->peak_bytes = MAX(holding->peak_bytes, holding->bytes);
+
+	if (!holding->timeline) {
+		if (holding->bytes < MIN_DRAWN_BYTES)
+			return;
+		holding->timeline = g_new0(struct timeline, 1);
+		holding->timeline->slice_ns = FIRST_SLICE_NS;
+		before = 0;
+	}
+	struct timeline *timeline = holding->timeline;
+	advance(timeline, time_ns, before);
+	timeline->most[timeline->current] = MAX(timeline->most[timeline->current], holding->bytes);
+}
+
+void holding_clear(struct holding *holding)
+{
+	g_clear_pointer(&holding->timeline, g_free);
+}
+
+void holding_summarize(const struct holding *holding, int64_t end_ns, struct figures *figures)
+{
+	end_ns = MAX(MAX(end_ns, holding->changed_ns), 1);
+	double area =
+		holding->byte_ns + (double)holding->bytes * (double)(end_ns - holding->changed_ns);
+	figures->of[PEAK_MB] = (double)holding->peak_bytes / BYTES_PER_MB;
+	figures->of[AVERAGE_MB] = MIN(area / (double)end_ns / BYTES_PER_MB, figures->of[PEAK_MB]);
+}
+
+GArray *holding_points(const struct holding *holding, int64_t end_ns)
+{
+	if (!holding->timeline)
+		return NULL;
+	struct timeline timeline = *holding->timeline;
+	advance(&timeline, end_ns, holding->bytes);
+	GArray *points = g_array_new(FALSE, FALSE, sizeof(struct point));
+	for (int64_t i = 0; i <= timeline.current; i++) {
+		struct point point = { i * timeline.slice_ns,
+				       (double)timeline.most[i] / BYTES_PER_MB };
+		g_array_append_val(points, point);
+	}
+	return points;
+}

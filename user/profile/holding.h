@@ -1,0 +1,26 @@
+/* The bytes that something holds over time, in constant space however long the run. */
+#ifndef SCALENE_PROFILE_HOLDING_H
+#define SCALENE_PROFILE_HOLDING_H
+
+#include "profile/profile.h"
+
+struct timeline;
+
+/* Starts zeroed. Times count from the start of the run. */
+struct holding {
+	int64_t bytes;
+	int64_t peak_bytes;
+	int64_t changed_ns;
+	double byte_ns;            /* the area under the curve, up to changed_ns */
+	struct timeline *timeline; /* NULL until it holds enough to be worth drawing */
+};
+
+void holding_change(struct holding *holding, int64_t change, int64_t time_ns);
+void holding_clear(struct holding *holding);
+
+/* Sets PEAK_MB and AVERAGE_MB for a run that ended at `end_ns`. */
+void holding_summarize(const struct holding *holding, int64_t end_ns, struct figures *figures);
+/* Returns at most 100 struct point, each the most held in its slice of the run; or NULL. */
+GArray *holding_points(const struct holding *holding, int64_t end_ns);
+
+#endif

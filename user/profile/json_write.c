@@ -1,0 +1,298 @@
+#include <jansson.h>
+#include <math.h>
+
+#include "profile/json.h"
+
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+/* Scalene's viewer pastes the file into a script element, where a raw "<" could end it. */
+static int write_escaped(const char *text, size_t size, void *out)
+{
+	for (const char *less = NULL; (less = memchr(text, '<', size));) {
+		fwrite_unlocked(text, 1, (size_t)(less - text), out);
+		fputs("\\u003c", out);
+		size -= (size_t)(less + 1 - text);
+		text = less + 1;
+	}
+	fwrite_unlocked(text, 1, size, out);
+	return 0;
+}
+
+/* Large arrays are written one element at a time, so that the whole file is never in memory. */
+static void put(FILE *out, const char *before, json_t *value, size_t flags)
+{
+	fputs(before, out);
+	json_dump_callback(value, write_escaped, out, DUMP_FLAGS | flags);
+	json_decref(value);
+}
+
+static const char *separator(guint index)
+{
+	return index ? ",\n" : "\n";
+}
+
+static json_t *number(double value)
+{
+	if (!isfinite(value))
+		value = 0;
+	return value == floor(value) && fabs(value) < 1e15 ? json_integer((json_int_t)value)
+							   : json_real(round(value * 1e6) / 1e6);
+}
+
+static void set_number(json_t *object, const char *key, double value)
+{
+	json_object_set_new_nocheck(object, key, number(value));
+}
+
+static double ratio(double part, double whole)
+{
+	return whole > 0 ? part / whole : 0;
+}
+
+static json_t *with_figures(json_t *object, const struct figures *figures, bool zeros_too)
+{
+	for (int metric = 0; metric < METRICS; metric++)
+		if (zeros_too || figures->of[metric] != 0)
+			set_number(object, metric_names[metric], figures->of[metric]);
+	return object;
+}
+
+static json_t *point_json(int64_t time_ns, double mb)
+{
+	return json_pack("[Io]", (json_int_t)time_ns, number(mb));
+}
+
+static json_t *points_json(const GArray *points)
+{
+	json_t *array = json_array();
+	for (guint i = 0; points && i < points->len; i++) {
+		const struct point *point = &g_array_index(points, struct point, i);
+		json_array_append_new(array, point_json(point->time_ns, point->mb));
+	}
+	return array;
+}
+
+/* Scalene's "memory_samples": the whole footprint, at the times when this row changed it. */
+static json_t *footprint_samples(const struct profile *profile, const GArray *held)
+{
+	json_t *array = json_array();
+	double before = 0;
+	for (guint i = 0; held && i < MIN(held->len, profile->footprint->len); i++) {
+		const struct point *whole = &g_array_index(profile->footprint, struct point, i);
+		double own = g_array_index(held, struct point, i).mb;
+		if (own != before)
+			json_array_append_new(array, point_json(whole->time_ns, whole->mb));
+		before = own;
+	}
+	return array;
+}
+
+static json_t *strings_json(const GPtrArray *strings, guint first)
+{
+	json_t *array = json_array();
+	for (guint i = first; i < strings->len; i++)
+		json_array_append_new(array, json_string(strings->pdata[i]));
+	return array;
+}
+
+/* What lines and functions have in common, less their number and text. */
+static json_t *row_json(const struct profile *profile, const struct row *row)
+{
+	const double *of = row->figures.of;
+	double cpu_sec = figures_cpu_sec(&row->figures);
+	json_t *object = with_figures(json_object(), &row->figures, true);
+	set_number(object, "n_cpu_percent_python", profile_percent(profile, of[PYTHON_SEC]));
+	set_number(object, "n_cpu_percent_c", profile_percent(profile, of[NATIVE_SEC]));
+	set_number(object, "n_sys_percent",
+		   profile_percent(profile, of[KERNEL_SEC] + of[IDLE_SEC]));
+	set_number(
+		object, "n_core_utilization",
+		ratio(cpu_sec, (cpu_sec + of[WAIT_SEC]) * (double)profile->environment.cpu_count));
+	set_number(object, "n_growth_mb", of[PEAK_MB]);
+	set_number(object, "n_usage_fraction", ratio(of[MALLOC_MB], profile->totals.of[MALLOC_MB]));
+	set_number(object, "n_python_fraction", ratio(of[PYTHON_MALLOC_MB], of[MALLOC_MB]));
+	set_number(object, "n_copy_mb_s", ratio(of[COPY_MB], profile->elapsed_sec));
+	set_number(object, "n_gpu_percent", 0);
+	set_number(object, "n_gpu_avg_memory_mb", 0);
+	set_number(object, "n_gpu_peak_memory_mb", 0);
+	json_object_set_new(object, "held_samples", points_json(row->held));
+	json_object_set_new(object, "memory_samples", footprint_samples(profile, row->held));
+	json_object_set_new(object, "cpu_samples_list", json_array());
+	return object;
+}
+
+static char *members_text(json_t *object)
+{
+	char *text = json_dumps(object, DUMP_FLAGS | JSON_EMBED);
+	json_decref(object);
+	return text;
+}
+
+static void write_lines(const struct profile *profile, const struct source_file *file, FILE *out)
+{
+	/* Scalene's viewers need every line, and most have no figures: encode those once. */
+	g_autofree char *quiet = members_text(row_json(profile, &(struct row){ 0 }));
+	guint next = 0;
+	for (guint line = 1; line <= file->text->len; line++) {
+		json_int_t at = line;
+		fputs(separator(line - 1), out);
+		put(out, "{",
+		    json_pack("{sI ss sI sI sI sI}", "lineno", at, "line",
+			      file->text->pdata[line - 1], "start_region_line", at,
+			      "end_region_line", at, "start_outermost_loop", at,
+			      "end_outermost_loop", at),
+		    JSON_EMBED);
+		if (next < file->lines->len &&
+		    g_array_index(file->lines, struct row, next).line == line)
+			put(out, ",",
+			    row_json(profile, &g_array_index(file->lines, struct row, next++)),
+			    JSON_EMBED);
+		else
+			fprintf(out, ",%s", quiet);
+		fputc('}', out);
+	}
+}
+
+static void write_file(const struct profile *profile, const struct source_file *file, FILE *out)
+{
+	struct figures totals = source_file_totals(file);
+	put(out, ":{",
+	    json_pack("{so ss? s{} s[]}", "percent_cpu_time",
+		      number(profile_percent(profile, figures_time_sec(&totals))), "source_warning",
+		      file->warning, "leaks", "imports"),
+	    JSON_EMBED);
+	fputs(",\"functions\":[", out);
+	for (guint i = 0; i < file->functions->len; i++) {
+		const struct row *row = &g_array_index(file->functions, struct row, i);
+		json_t *object =
+			json_pack("{sI ss}", "lineno", (json_int_t)row->line, "line", row->name);
+		json_object_update_new(object, row_json(profile, row));
+		put(out, separator(i), object, 0);
+	}
+	fputs("],\"lines\":[", out);
+	write_lines(profile, file, out);
+	fputs("]}", out);
+}
+
+static json_t *marked_metrics(const bool *marks)
+{
+	json_t *names = json_array();
+	for (int metric = 0; metric < METRICS; metric++)
+		if (marks[metric])
+			json_array_append_new(names, json_string(metric_names[metric]));
+	return names;
+}
+
+static json_t *trust_json(const struct trust *trust)
+{
+	json_t *lost = json_object();
+	for (guint i = 0; i < trust->losses->len; i++) {
+		const struct loss *loss = &g_array_index(trust->losses, struct loss, i);
+		json_object_set_new(lost, loss->cause, json_integer((json_int_t)loss->count));
+	}
+	return json_pack("{sI so s{so so} sI so so sb so}", "samples", (json_int_t)trust->samples,
+			 "lost", lost, "coverage", "allocations",
+			 number(trust->allocation_coverage), "copies", number(trust->copy_coverage),
+			 "copy_threshold_bytes", (json_int_t)trust->copy_threshold_bytes,
+			 "estimates", marked_metrics(trust->is_estimate), "lower_bounds",
+			 marked_metrics(trust->is_lower_bound), "scope_widened",
+			 trust->scope_widened, "notes", strings_json(trust->notes, 0));
+}
+
+static json_t *environment_json(const struct environment *environment)
+{
+	return json_pack("{ss? ss? ss? ss? ss? sI ss? sf}", "profiler", environment->profiler,
+			 "python", environment->python, "kernel", environment->kernel, "machine",
+			 environment->machine, "cpu", environment->cpu, "cpu_count",
+			 (json_int_t)environment->cpu_count, "git_commit", environment->git_commit,
+			 "sampling_period_sec", environment->sampling_period_sec);
+}
+
+static void write_tasks(const struct profile *profile, FILE *out)
+{
+	fputs(",\n\"processes\":[", out);
+	for (guint i = 0; i < profile->processes->len; i++) {
+		const struct task *task = &g_array_index(profile->processes, struct task, i);
+		json_t *object =
+			json_pack("{sI ss}", "pid", (json_int_t)task->id, "command", task->name);
+		put(out, separator(i), with_figures(object, &task->figures, true), 0);
+	}
+	fputs("],\n\"threads\":[", out);
+	for (guint i = 0; i < profile->threads->len; i++) {
+		const struct task *task = &g_array_index(profile->threads, struct task, i);
+		json_t *object = json_pack("{sI sI ss}", "tid", (json_int_t)task->id, "process",
+					   (json_int_t)task->process, "name", task->name);
+		put(out, separator(i), with_figures(object, &task->figures, true), 0);
+	}
+	fputc(']', out);
+}
+
+static void write_stacks(const struct profile *profile, FILE *out)
+{
+	fputs(",\n\"frames\":[", out);
+	for (guint i = 0; i < profile->frames->len; i++) {
+		const struct frame *frame = &g_array_index(profile->frames, struct frame, i);
+		put(out, separator(i),
+		    json_pack("{ss ss sI}", "file", frame->file, "function", frame->function,
+			      "line", (json_int_t)frame->line),
+		    0);
+	}
+	fputs("],\n\"stacks\":[", out);
+	for (guint i = 0; i < profile->stacks->len; i++) {
+		const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
+		json_t *frames = json_array();
+		for (guint at = 0; at < stack->frames->len; at++)
+			json_array_append_new(
+				frames, json_integer(g_array_index(stack->frames, uint32_t, at)));
+		json_t *object =
+			json_pack("{sI so}", "thread", (json_int_t)stack->thread, "frames", frames);
+		put(out, separator(i), with_figures(object, &stack->figures, false), 0);
+	}
+	fputc(']', out);
+}
+
+/* The fields that Scalene's own files begin with. */
+static json_t *scalene_header(const struct profile *profile)
+{
+	const double *total = profile->totals.of;
+	const char *program = profile->program ? profile->program : "";
+	g_autofree char *directory = profile->program ? g_path_get_dirname(program) : g_strdup("");
+	json_t *header = json_pack("{ss ss ss so sb sb ss ss? so? so s[]}", "program", program,
+				   "entrypoint_dir", directory, "filename", directory, "args",
+				   strings_json(profile->command, 1), "memory", profile->has_memory,
+				   "gpu", false, "gpu_device", "", "max_footprint_fname",
+				   profile->peak_file, "max_footprint_lineno",
+				   profile->peak_file ? number((double)profile->peak_line) : NULL,
+				   "samples", points_json(profile->footprint), "stacks");
+	set_number(header, "elapsed_time_sec", profile->elapsed_sec);
+	set_number(header, "start_time_absolute", profile->start_epoch_sec);
+	set_number(header, "start_time_perf", profile->start_monotonic_sec);
+	set_number(header, "alloc_samples", total[MALLOCS]);
+	set_number(header, "max_footprint_mb", total[PEAK_MB]);
+	set_number(header, "max_footprint_python_fraction", profile->peak_python_fraction);
+	set_number(header, "growth_rate", 100 * ratio(total[HELD_MB], total[MALLOC_MB]));
+	return header;
+}
+
+void profile_write_json(const struct profile *profile, FILE *out)
+{
+	put(out, "{\"scalene_bpf\":{",
+	    json_pack("{si ss so so so so so}", "format", PROFILE_FORMAT, "mode",
+		      profile->attached ? "attach" : "launch", "command",
+		      strings_json(profile->command, 0), "environment",
+		      environment_json(&profile->environment), "trust", trust_json(&profile->trust),
+		      "totals", with_figures(json_object(), &profile->totals, true), "outside",
+		      with_figures(json_object(), &profile->outside, true)),
+	    JSON_EMBED);
+	write_tasks(profile, out);
+	write_stacks(profile, out);
+	put(out, "},\n", scalene_header(profile), JSON_EMBED);
+
+	fputs(",\n\"files\":{", out);
+	for (guint i = 0; i < profile->files->len; i++) {
+		const struct source_file *file = profile->files->pdata[i];
+		put(out, separator(i), json_string(file->path), 0);
+		write_file(profile, file, out);
+	}
+	fputs("}}\n", out);
+}

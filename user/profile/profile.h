@@ -1,0 +1,143 @@
+/* A finished profile: what a capture yields, what the JSON file holds, and all a report knows. */
+#ifndef SCALENE_PROFILE_PROFILE_H
+#define SCALENE_PROFILE_PROFILE_H
+
+#include "util/util.h"
+
+/* Code beyond this line of a file is charged to its caller. */
+#define MAX_SOURCE_LINES 1000000
+
+/* docs/profile-format.md defines each one. */
+enum metric {
+	PYTHON_SEC,
+	NATIVE_SEC,
+	KERNEL_SEC,
+	WAIT_SEC,
+	IDLE_SEC,
+	OVERHEAD_SEC,
+	COPY_SEC,
+	COPY_MB,
+	MALLOC_MB,
+	PYTHON_MALLOC_MB,
+	ESTIMATED_MALLOC_MB,
+	MALLOCS,
+	HELD_MB,
+	RESIDENT_MB,
+	PEAK_MB,
+	AVERAGE_MB,
+	METRICS,
+};
+
+/* The name of each metric's JSON field. */
+extern const char *const metric_names[METRICS];
+
+struct figures {
+	double of[METRICS];
+};
+
+void figures_add(struct figures *sum, const struct figures *more);
+double figures_cpu_sec(const struct figures *figures);
+/* CPU time plus idle time: the amount that the percentages are shares of. */
+double figures_time_sec(const struct figures *figures);
+
+struct point {
+	int64_t time_ns;
+	double mb;
+};
+
+/* A line or a function. */
+struct row {
+	uint32_t line;
+	char *name; /* NULL for a line */
+	struct figures figures;
+	GArray *held; /* struct point; NULL if it never held much */
+};
+
+struct source_file {
+	char *path;
+	GPtrArray *text;   /* char *, each line with its newline; covers every row */
+	char *warning;     /* why the text may be missing or wrong, or NULL */
+	GArray *lines;     /* struct row, by line number, only those with figures */
+	GArray *functions; /* struct row, by first line */
+};
+
+struct frame {
+	char *file, *function;
+	uint32_t line;
+};
+
+/* What one thread did under one stack. */
+struct stack {
+	uint32_t thread; /* index in profile->threads */
+	GArray *frames;  /* uint32_t indexes in profile->frames, outermost first */
+	struct figures figures;
+};
+
+/* A process or a thread. */
+struct task {
+	uint32_t id;      /* PID or TID; 0 for a row that stands for many */
+	uint32_t process; /* for a thread, an index in profile->processes */
+	char *name;
+	struct figures figures;
+};
+
+struct loss {
+	char *cause;
+	uint64_t count;
+};
+
+struct trust {
+	uint64_t samples;
+	GArray *losses; /* struct loss */
+	double allocation_coverage, copy_coverage;
+	uint64_t copy_threshold_bytes;
+	bool is_estimate[METRICS];
+	bool is_lower_bound[METRICS];
+	bool scope_widened;
+	GPtrArray *notes; /* char * */
+};
+
+/* Each string may be NULL. */
+struct environment {
+	char *profiler, *python, *kernel, *machine, *cpu, *git_commit;
+	uint64_t cpu_count;
+	double sampling_period_sec;
+};
+
+struct profile {
+	GPtrArray *command; /* char * */
+	char *program;      /* the script's path, or NULL */
+	bool attached;
+	bool has_memory;
+	double start_epoch_sec, start_monotonic_sec, elapsed_sec;
+	struct environment environment;
+	struct trust trust;
+
+	struct figures totals;
+	struct figures outside;
+	GArray *footprint; /* struct point */
+	char *peak_file;   /* where the footprint's peak was set, or NULL */
+	uint64_t peak_line;
+	double peak_python_fraction;
+
+	GPtrArray *files;  /* struct source_file *, busiest first */
+	GArray *processes; /* struct task */
+	GArray *threads;   /* struct task */
+	GArray *frames;    /* struct frame */
+	GArray *stacks;    /* struct stack */
+};
+
+/* The profile owns every string and array in it. All of its text is valid UTF-8. */
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+struct source_file *profile_add_file(struct profile *profile, const char *path);
+/* Adds a sentence for the reader, unless it is there already. */
+void profile_add_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
+
+struct figures source_file_totals(const struct source_file *file);
+/* Returns `seconds` as a percentage of the profile's CPU and idle time. */
+double profile_percent(const struct profile *profile, double seconds);
+
+#endif

@@ -1,0 +1,282 @@
+#include "profile/summarize.h"
+
+#include <math.h>
+
+#include "profile/source_text.h"
+
+/* The scope is widened if it has less than this share, and there is something else to show. */
+#define WIDEN_BELOW_SHARE 0.05
+#define WIDEN_FROM_SEC 0.1
+
+struct summary {
+	struct recording *recording;
+	struct profile *profile;
+	int64_t elapsed_ns;
+	GHashTable *files; /* struct recorded_file -> struct source_file */
+};
+
+/* Saved figures have six decimals. Rounding here makes `view` agree with the first report. */
+static double tidy(double value)
+{
+	return round(value * 1e6) / 1e6;
+}
+
+static void tidy_figures(struct figures *figures)
+{
+	for (int metric = 0; metric < METRICS; metric++)
+		figures->of[metric] = tidy(figures->of[metric]);
+}
+
+static bool has_figures(const struct figures *figures)
+{
+	for (int metric = 0; metric < METRICS; metric++)
+		if (figures->of[metric] > 0)
+			return true;
+	return false;
+}
+
+static bool is_charged(const struct recorded_stack *stack, const struct profile *profile)
+{
+	return stack->in_scope || (stack->line && profile->trust.scope_widened);
+}
+
+static void decide_scope(const struct recording *recording, struct profile *profile)
+{
+	double inside_sec = 0;
+	double beyond_sec = 0;
+	for (guint i = 0; i < recording->tallies->len; i++) {
+		const struct tally *tally = recording->tallies->pdata[i];
+		if (tally->stack->depth)
+			*(tally->stack->in_scope ? &inside_sec : &beyond_sec) +=
+				figures_time_sec(&tally->figures);
+	}
+	if (beyond_sec < WIDEN_FROM_SEC ||
+	    inside_sec >= WIDEN_BELOW_SHARE * (inside_sec + beyond_sec))
+		return;
+
+	if (scope_is_chosen(recording->scope)) {
+		profile_add_note(profile,
+				 "Nearly all of the time was outside the chosen scope. Check "
+				 "--program-path and --profile-only.");
+		return;
+	}
+	profile->trust.scope_widened = true;
+	profile_add_note(profile,
+			 "Nearly all of the time was outside the program's own files, so the "
+			 "scope was widened to libraries.");
+}
+
+/*
+ * The kernel shares idle time among all waiting threads. A pool's idle workers, with no frame in
+ * scope, would then hide a sleeping line: pass their shares on, as far as each line waited.
+ */
+static void share_idle_time(const struct recording *recording)
+{
+	double inside_sec = 0;
+	double spare_sec = 0;
+	for (guint i = 0; i < recording->tallies->len; i++) {
+		const struct tally *tally = recording->tallies->pdata[i];
+		*(tally->stack->in_scope ? &inside_sec : &spare_sec) += tally->figures.of[IDLE_SEC];
+	}
+	if (inside_sec <= 0 || spare_sec <= 0)
+		return;
+
+	double passed_sec = 0;
+	for (guint i = 0; i < recording->tallies->len; i++) {
+		struct tally *tally = recording->tallies->pdata[i];
+		double *of = tally->figures.of;
+		if (!tally->stack->in_scope)
+			continue;
+		double more = CLAMP(of[WAIT_SEC] - of[IDLE_SEC], 0,
+				    spare_sec * of[IDLE_SEC] / inside_sec);
+		of[IDLE_SEC] += more;
+		passed_sec += more;
+	}
+	for (guint i = 0; i < recording->tallies->len; i++) {
+		struct tally *tally = recording->tallies->pdata[i];
+		if (!tally->stack->in_scope)
+			tally->figures.of[IDLE_SEC] *= MAX(1 - passed_sec / spare_sec, 0);
+	}
+}
+
+static uint32_t frame_index(struct profile *profile, struct location *location)
+{
+	if (!location->frame_index) {
+		struct frame frame = { g_strdup(location->function->file->display_path),
+				       g_strdup(location->function->name), location->line };
+		g_array_append_val(profile->frames, frame);
+		location->frame_index = profile->frames->len;
+	}
+	return location->frame_index - 1;
+}
+
+static void add_stack(struct profile *profile, const struct tally *tally)
+{
+	struct stack stack = { .thread = tally->thread->index, .figures = tally->figures };
+	tidy_figures(&stack.figures);
+	if (!has_figures(&stack.figures))
+		return;
+	stack.frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), tally->stack->depth);
+	for (guint i = tally->stack->depth; i-- > 0;) {
+		uint32_t index = frame_index(profile, tally->stack->locations[i]);
+		g_array_append_val(stack.frames, index);
+	}
+	g_array_append_val(profile->stacks, stack);
+}
+
+static void add_tally(struct profile *profile, const struct tally *tally)
+{
+	const struct recorded_stack *stack = tally->stack;
+	figures_add(&profile->totals, &tally->figures);
+	figures_add(&tally->thread->task.figures, &tally->figures);
+	figures_add(&tally->thread->process->task.figures, &tally->figures);
+	add_stack(profile, tally);
+	if (!is_charged(stack, profile)) {
+		figures_add(&profile->outside, &tally->figures);
+		return;
+	}
+	figures_add(&stack->line->account.figures, &tally->figures);
+	if (stack->function)
+		figures_add(&stack->function->account.figures, &tally->figures);
+}
+
+static void finish_figures(const struct summary *summary, const struct holding *holding,
+			   struct figures *figures)
+{
+	holding_summarize(holding, summary->elapsed_ns, figures);
+	tidy_figures(figures);
+}
+
+static GArray *finish_points(const struct summary *summary, const struct holding *holding)
+{
+	GArray *points = holding_points(holding, summary->elapsed_ns);
+	for (guint i = 0; points && i < points->len; i++) {
+		struct point *point = &g_array_index(points, struct point, i);
+		point->mb = tidy(point->mb);
+	}
+	return points;
+}
+
+static struct source_file *source_file_for(struct summary *summary, struct recorded_file *recorded)
+{
+	struct source_file *file = g_hash_table_lookup(summary->files, recorded);
+	if (file)
+		return file;
+	recorded_file_load(recorded);
+	file = profile_add_file(summary->profile, recorded->display_path);
+	file->warning = g_strdup(recorded->warning);
+	if (recorded->bytes)
+		source_text_split(recorded->bytes, file->text);
+	g_hash_table_insert(summary->files, recorded, file);
+	return file;
+}
+
+/* `name` is NULL for a line. */
+static void add_row(struct summary *summary, struct recorded_file *recorded, uint32_t line,
+		    const char *name, const struct account *account)
+{
+	if (!has_figures(&account->figures))
+		return;
+	struct source_file *file = source_file_for(summary, recorded);
+	struct row row = { line, g_strdup(name), account->figures,
+			   finish_points(summary, &account->holding) };
+	finish_figures(summary, &account->holding, &row.figures);
+	g_array_append_val(name ? file->functions : file->lines, row);
+
+	if (line > file->text->len && !file->warning)
+		file->warning = g_strdup("this file is shorter than the code that ran");
+	while (file->text->len < line)
+		g_ptr_array_add(file->text, g_strdup("\n"));
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left;
+	const struct row *b = right;
+	return a->line != b->line ? (a->line > b->line) - (a->line < b->line)
+				  : g_strcmp0(a->name, b->name);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct source_file *a = *(struct source_file *const *)left;
+	const struct source_file *b = *(struct source_file *const *)right;
+	struct figures first = source_file_totals(a);
+	struct figures second = source_file_totals(b);
+	double lead = figures_time_sec(&second) - figures_time_sec(&first);
+	return lead != 0 ? (lead > 0) - (lead < 0) : strcmp(a->path, b->path);
+}
+
+static void add_files(struct summary *summary)
+{
+	GHashTableIter iterator;
+	struct recorded_line *line = NULL;
+	g_hash_table_iter_init(&iterator, summary->recording->lines);
+	while (g_hash_table_iter_next(&iterator, (void **)&line, NULL))
+		add_row(summary, line->file, line->line, NULL, &line->account);
+
+	struct function *function = NULL;
+	g_hash_table_iter_init(&iterator, summary->recording->functions);
+	while (g_hash_table_iter_next(&iterator, (void **)&function, NULL))
+		add_row(summary, function->file, function->first_line, function->name,
+			&function->account);
+
+	GPtrArray *files = summary->profile->files;
+	for (guint i = 0; i < files->len; i++) {
+		struct source_file *file = files->pdata[i];
+		g_array_sort(file->lines, compare_rows);
+		g_array_sort(file->functions, compare_rows);
+	}
+	g_ptr_array_sort(files, compare_files);
+}
+
+static void add_tasks(const struct summary *summary, const GPtrArray *recorded, GArray *tasks)
+{
+	for (guint i = 0; i < recorded->len; i++) {
+		const struct recorded_task *source = recorded->pdata[i];
+		struct task task = source->task;
+		task.name = g_strdup(task.name);
+		finish_figures(summary, &source->holding, &task.figures);
+		g_array_append_val(tasks, task);
+	}
+}
+
+static void add_footprint(const struct summary *summary)
+{
+	const struct recording *recording = summary->recording;
+	struct profile *profile = summary->profile;
+	g_autoptr(GArray) points = finish_points(summary, &recording->footprint);
+	if (points)
+		g_array_append_vals(profile->footprint, points->data, points->len);
+
+	const struct tally *setter = recording->peak_setter;
+	if (!setter || !is_charged(setter->stack, profile))
+		return;
+	profile->peak_file = g_strdup(setter->stack->line->file->display_path);
+	profile->peak_line = setter->stack->line->line;
+	if (setter->figures.of[MALLOC_MB] > 0)
+		profile->peak_python_fraction =
+			tidy(setter->figures.of[PYTHON_MALLOC_MB] / setter->figures.of[MALLOC_MB]);
+}
+
+void recording_summarize(struct recording *recording, int64_t end_ns, struct profile *profile)
+{
+	g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+	struct summary summary = { recording, profile, end_ns - recording->start_ns, files };
+	profile->elapsed_sec = tidy((double)summary.elapsed_ns / NS_PER_SEC);
+
+	share_idle_time(recording);
+	decide_scope(recording, profile);
+	for (guint i = 0; i < recording->tallies->len; i++)
+		add_tally(profile, recording->tallies->pdata[i]);
+	finish_figures(&summary, &recording->footprint, &profile->totals);
+	finish_figures(&summary,
+		       profile->trust.scope_widened ? &recording->nowhere : &recording->outside,
+		       &profile->outside);
+
+	add_files(&summary);
+	add_tasks(&summary, recording->processes, profile->processes);
+	add_tasks(&summary, recording->threads, profile->threads);
+	add_footprint(&summary);
+	profile_add_loss(profile, "stacks_shortened", recording->shortened_stacks);
+}

@@ -1,0 +1,176 @@
+#include "report/text_columns.h"
+
+#include <math.h>
+
+#define BAR_WIDTH 10
+#define TIMELINE_WIDTH 8
+#define NOTABLE_WAIT_SHARE 0.01
+/* A row's memory figures are marked as estimates if more than this much of them was inferred. */
+#define ESTIMATED_SHARE 0.05
+
+static const struct column_kind {
+	enum column column;
+	const char *heading;
+	int width;
+	enum ink ink;
+} kinds[] = {
+	{ COLUMN_BAR, "", BAR_WIDTH, INK_PLAIN },
+	{ COLUMN_PYTHON, "Python", 6, INK_PYTHON },
+	{ COLUMN_NATIVE, "native", 6, INK_NATIVE },
+	{ COLUMN_SYSTEM, "system", 6, INK_SYSTEM },
+	{ COLUMN_CPU, "CPU", 6, INK_PLAIN },
+	{ COLUMN_WAIT, "wait", 6, INK_PLAIN },
+	{ COLUMN_PEAK, "peak", 6, INK_MEMORY },
+	{ COLUMN_HELD, "held", 6, INK_MEMORY },
+	{ COLUMN_ALLOCATED, "alloc", 6, INK_MEMORY },
+	{ COLUMN_FOR_PYTHON, "Py", 4, INK_MEMORY },
+	{ COLUMN_TIMELINE, "timeline", TIMELINE_WIDTH, INK_MEMORY },
+	{ COLUMN_COPIED, "copied", 6, INK_PLAIN },
+};
+
+static const enum column first_to_go[] = {
+	COLUMN_FOR_PYTHON, COLUMN_HELD,     COLUMN_BAR,    COLUMN_ALLOCATED, COLUMN_CPU,
+	COLUMN_WAIT,       COLUMN_TIMELINE, COLUMN_COPIED, COLUMN_PEAK,
+};
+
+char *format_marked_size(const struct profile *profile, const struct figures *figures,
+			 enum metric metric)
+{
+	const bool *lower_bounds = profile->trust.is_lower_bound;
+	const char *mark = "";
+	if (lower_bounds[metric])
+		mark = "≥";
+	else if (metric != COPY_MB &&
+		 (lower_bounds[MALLOC_MB] ||
+		  figures->of[ESTIMATED_MALLOC_MB] > ESTIMATED_SHARE * figures->of[MALLOC_MB]))
+		mark = "~";
+	g_autofree char *size = format_size(figures->of[metric]);
+	return g_strconcat(mark, size, NULL);
+}
+
+static char *percent_cell(const struct profile *profile, double seconds)
+{
+	double percent = profile_percent(profile, seconds);
+	return percent >= NOTABLE_PERCENT ? g_strdup_printf("%.0f%%", MAX(percent, 1)) : NULL;
+}
+
+static char *size_cell(const struct profile *profile, const struct row *row, enum metric metric)
+{
+	return row->figures.of[metric] >= NOTABLE_MB
+		       ? format_marked_size(profile, &row->figures, metric)
+		       : NULL;
+}
+
+/* Returns NULL for a blank cell. */
+static char *cell(const struct profile *profile, const struct row *row, enum column column)
+{
+	const double *of = row->figures.of;
+	double cpu_sec = figures_cpu_sec(&row->figures);
+	switch (column) {
+	case COLUMN_PYTHON:
+		return percent_cell(profile, of[PYTHON_SEC]);
+	case COLUMN_NATIVE:
+		return percent_cell(profile, of[NATIVE_SEC]);
+	case COLUMN_SYSTEM:
+		return percent_cell(profile, of[KERNEL_SEC] + of[IDLE_SEC]);
+	case COLUMN_CPU:
+		return profile_percent(profile, cpu_sec) >= NOTABLE_PERCENT
+			       ? format_seconds(cpu_sec)
+			       : NULL;
+	case COLUMN_WAIT:
+		return of[WAIT_SEC] >= MAX(NOTABLE_WAIT_SHARE * profile->elapsed_sec, 0.001)
+			       ? format_seconds(of[WAIT_SEC])
+			       : NULL;
+	case COLUMN_PEAK:
+		return size_cell(profile, row, PEAK_MB);
+	case COLUMN_HELD:
+		return size_cell(profile, row, HELD_MB);
+	case COLUMN_ALLOCATED:
+		return size_cell(profile, row, MALLOC_MB);
+	case COLUMN_FOR_PYTHON:
+		return of[MALLOC_MB] >= NOTABLE_MB
+			       ? g_strdup_printf(
+					 "%.0f%%",
+					 MIN(100 * of[PYTHON_MALLOC_MB] / of[MALLOC_MB], 100))
+			       : NULL;
+	case COLUMN_TIMELINE:
+		return of[PEAK_MB] >= NOTABLE_MB ? format_sparkline(row->held, TIMELINE_WIDTH)
+						 : NULL;
+	case COLUMN_COPIED:
+		return size_cell(profile, row, COPY_MB);
+	default:
+		return NULL;
+	}
+}
+
+unsigned columns_in_use(const struct profile *profile, const struct row *row)
+{
+	unsigned columns = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+		g_autofree char *text = cell(profile, row, kinds[i].column);
+		columns |= text ? kinds[i].column : 0;
+	}
+	return columns;
+}
+
+static int columns_width(unsigned columns)
+{
+	int width = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		width += columns & kinds[i].column ? kinds[i].width + 1 : 0;
+	return width;
+}
+
+unsigned columns_fit(unsigned columns, int room)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(first_to_go) && columns_width(columns) > room; i++)
+		columns &= ~(unsigned)first_to_go[i];
+	return columns;
+}
+
+void columns_put_headings(struct terminal *terminal, unsigned columns)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (columns & kinds[i].column)
+			terminal_put_right(terminal, kinds[i].ink, kinds[i].heading,
+					   kinds[i].width + 1);
+}
+
+/* The three kinds of time differ in texture as well as colour. */
+static void put_bar(struct terminal *terminal, const struct profile *profile, const struct row *row)
+{
+	const double *of = row->figures.of;
+	const struct {
+		double seconds;
+		const char *mark;
+		enum ink ink;
+	} parts[] = {
+		{ of[PYTHON_SEC], "█", INK_PYTHON },
+		{ of[NATIVE_SEC], "▓", INK_NATIVE },
+		{ of[KERNEL_SEC] + of[IDLE_SEC], "░", INK_SYSTEM },
+	};
+	terminal_pad(terminal, 1);
+	double seconds = 0;
+	int drawn = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		seconds += parts[i].seconds;
+		for (; drawn < lround(profile_percent(profile, seconds) * BAR_WIDTH / 100); drawn++)
+			terminal_put(terminal, parts[i].ink, parts[i].mark);
+	}
+	terminal_pad(terminal, BAR_WIDTH - drawn);
+}
+
+void columns_put_row(struct terminal *terminal, unsigned columns, const struct profile *profile,
+		     const struct row *row)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+		if (!(columns & kinds[i].column))
+			continue;
+		g_autofree char *text = row ? cell(profile, row, kinds[i].column) : NULL;
+		if (row && kinds[i].column == COLUMN_BAR)
+			put_bar(terminal, profile, row);
+		else
+			terminal_put_right(terminal, kinds[i].ink, text ? text : "",
+					   kinds[i].width + 1);
+	}
+}

@@ -1,0 +1,335 @@
+#include "target/elf_file.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#define NATIVE_MACHINE EM_X86_64
+#define RESOLVER_RELOCATION R_X86_64_IRELATIVE
+#else
+#define NATIVE_MACHINE EM_AARCH64
+#define RESOLVER_RELOCATION R_AARCH64_IRELATIVE
+#endif
+
+#define MAX_SECTION_BYTES (256U << 20)
+#define MAX_SEGMENTS 256
+#define HIDDEN_VERSION 0x8000
+
+struct elf_file {
+	int fd;
+	Elf *elf;
+	bool is_native;
+	bool needs_loader;
+	GArray *segments;    /* GElf_Phdr, the loaded ones */
+	GHashTable *exports; /* name -> struct elf_symbol */
+	GElf_Phdr unwind_index;
+	Dwarf_CFI *cfi;
+};
+
+struct elf_cache {
+	GHashTable *files; /* "device:inode" -> struct elf_file, or NULL if it is not one */
+};
+
+/* Returns the data of the next section of this type after *section, or NULL. */
+static Elf_Data *next_section(Elf *elf, Elf_Scn **section, unsigned type, GElf_Shdr *header)
+{
+	while ((*section = elf_nextscn(elf, *section)))
+		if (gelf_getshdr(*section, header) && header->sh_type == type &&
+		    header->sh_size <= MAX_SECTION_BYTES)
+			return elf_getdata(*section, NULL);
+	return NULL;
+}
+
+static void each_symbol(Elf *elf, unsigned table_type,
+			void (*visit)(const struct elf_symbol *, void *), void *context)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = NULL;
+	Elf_Data *versions = table_type == SHT_DYNSYM
+				     ? next_section(elf, &section, SHT_GNU_versym, &header)
+				     : NULL;
+	section = NULL;
+	Elf_Data *table = next_section(elf, &section, table_type, &header);
+	GElf_Sym raw;
+	for (int i = 0; table && gelf_getsym(table, i, &raw); i++) {
+		GElf_Versym version = 0;
+		if (raw.st_shndx == SHN_UNDEF ||
+		    (versions && gelf_getversym(versions, i, &version) && version & HIDDEN_VERSION))
+			continue;
+		struct elf_symbol symbol = {
+			.name = elf_strptr(elf, header.sh_link, raw.st_name),
+			.span = { raw.st_value, raw.st_value + raw.st_size },
+			.is_function = GELF_ST_TYPE(raw.st_info) == STT_FUNC,
+			.is_resolver = GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
+		};
+		if (symbol.name)
+			visit(&symbol, context);
+	}
+}
+
+static void add_export(const struct elf_symbol *symbol, void *exports)
+{
+	g_hash_table_insert(exports, (char *)symbol->name, g_memdup2(symbol, sizeof(*symbol)));
+}
+
+struct elf_file *elf_file_create(int fd)
+{
+	struct elf_file *file = g_new0(struct elf_file, 1);
+	file->fd = fd;
+	file->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+	file->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+
+	/* Read, not mapped: a file that is truncated under us must not raise SIGBUS. */
+	struct stat status;
+	elf_version(EV_CURRENT);
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	GElf_Ehdr header;
+	if (!file->elf || !gelf_getehdr(file->elf, &header)) {
+		elf_file_destroy(file);
+		return NULL;
+	}
+	file->is_native =
+		header.e_machine == NATIVE_MACHINE && header.e_ident[EI_CLASS] == ELFCLASS64;
+
+	GElf_Phdr segment;
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD)
+			g_array_append_val(file->segments, segment);
+		else if (segment.p_type == PT_GNU_EH_FRAME)
+			file->unwind_index = segment;
+		else if (segment.p_type == PT_INTERP)
+			file->needs_loader = true;
+	}
+	each_symbol(file->elf, SHT_DYNSYM, add_export, file->exports);
+	return file;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	if (!file)
+		return;
+	if (file->cfi)
+		dwarf_cfi_end(file->cfi);
+	g_hash_table_unref(file->exports);
+	g_array_unref(file->segments);
+	elf_end(file->elf);
+	close_fd(&file->fd);
+	g_free(file);
+}
+
+int elf_file_fd(const struct elf_file *file)
+{
+	return file->fd;
+}
+
+bool elf_file_is_native(const struct elf_file *file)
+{
+	return file->is_native;
+}
+
+bool elf_file_needs_loader(const struct elf_file *file)
+{
+	return file->needs_loader;
+}
+
+const struct elf_symbol *elf_file_export(const struct elf_file *file, const char *name)
+{
+	return g_hash_table_lookup(file->exports, name);
+}
+
+struct function_filter {
+	void (*visit)(const struct elf_symbol *, void *);
+	void *context;
+};
+
+static void visit_if_function(const struct elf_symbol *symbol, void *context)
+{
+	const struct function_filter *filter = context;
+	if (symbol->is_function)
+		filter->visit(symbol, filter->context);
+}
+
+void elf_file_each_function(struct elf_file *file,
+			    void (*visit)(const struct elf_symbol *symbol, void *context),
+			    void *context)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = NULL;
+	bool stripped = !next_section(file->elf, &section, SHT_SYMTAB, &header);
+	struct function_filter filter = { visit, context };
+	each_symbol(file->elf, stripped ? SHT_DYNSYM : SHT_SYMTAB, visit_if_function, &filter);
+}
+
+struct span elf_file_function_at(struct elf_file *file, uint64_t address)
+{
+	/* .eh_frame_hdr in the one encoding that linkers write; libdw does not expose its table. */
+	static const uint8_t usual_header[4] = { 1, 0x1b, 0x03, 0x3b };
+	struct {
+		uint8_t encodings[4];
+		int32_t frames;
+		uint32_t count;
+	} header;
+	uint64_t base = file->unwind_index.p_vaddr;
+	if (elf_file_read(file, base, &header, sizeof(header)) != sizeof(header) ||
+	    memcmp(header.encodings, usual_header, sizeof(usual_header)) != 0)
+		return (struct span){ 0 };
+
+	struct span found = { 0 };
+	for (uint64_t low = 0, high = header.count; low < high;) {
+		uint64_t middle = (low + high) / 2;
+		int32_t start = 0;
+		if (!elf_file_read(file, base + sizeof(header) + 8 * middle, &start, sizeof(start)))
+			return (struct span){ 0 };
+		if (base + start <= address) {
+			found.start = base + start;
+			low = middle + 1;
+		} else {
+			found.end = base + start;
+			high = middle;
+		}
+	}
+	return found.start && found.end ? found : (struct span){ 0 };
+}
+
+uint64_t elf_file_resolver_slot(struct elf_file *file, uint64_t resolver)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = NULL;
+	for (Elf_Data *table = NULL;
+	     (table = next_section(file->elf, &section, SHT_RELA, &header));) {
+		GElf_Rela relocation;
+		for (int i = 0; gelf_getrela(table, i, &relocation); i++)
+			if (GELF_R_TYPE(relocation.r_info) == RESOLVER_RELOCATION &&
+			    (uint64_t)relocation.r_addend == resolver)
+				return relocation.r_offset;
+	}
+	return 0;
+}
+
+static const GElf_Phdr *segment_at(const struct elf_file *file, uint64_t address)
+{
+	for (guint i = 0; i < file->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+		if (address >= segment->p_vaddr && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	}
+	return NULL;
+}
+
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	const GElf_Phdr *segment = segment_at(file, address);
+	if (segment)
+		*offset = address - segment->p_vaddr + segment->p_offset;
+	return segment != NULL;
+}
+
+size_t elf_file_read(const struct elf_file *file, uint64_t address, void *to, size_t size)
+{
+	const GElf_Phdr *segment = segment_at(file, address);
+	if (!segment)
+		return 0;
+	uint64_t within = address - segment->p_vaddr;
+	ssize_t got = pread(file->fd, to, MIN(size, segment->p_filesz - within),
+			    (off_t)(segment->p_offset + within));
+	return got < 0 ? 0 : (size_t)got;
+}
+
+const void *elf_file_section(struct elf_file *file, const char *name, size_t *size)
+{
+	size_t names = 0;
+	if (elf_getshdrstrndx(file->elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_BYTES ||
+		    g_strcmp0(elf_strptr(file->elf, names, header.sh_name), name) != 0)
+			continue;
+		Elf_Data *data = elf_getdata(section, NULL);
+		*size = data ? data->d_size : 0;
+		return data ? data->d_buf : NULL;
+	}
+	return NULL;
+}
+
+Dwarf_CFI *elf_file_cfi(struct elf_file *file)
+{
+	if (!file->cfi)
+		file->cfi = dwarf_getcfi_elf(file->elf);
+	return file->cfi;
+}
+
+struct elf_cache *elf_cache_create(void)
+{
+	struct elf_cache *cache = g_new0(struct elf_cache, 1);
+	cache->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+					     (GDestroyNotify)elf_file_destroy);
+	return cache;
+}
+
+void elf_cache_destroy(struct elf_cache *cache)
+{
+	if (!cache)
+		return;
+	g_hash_table_unref(cache->files);
+	g_free(cache);
+}
+
+/* Opens only a regular file that is the mapped one: opening a device can have side effects. */
+static int open_if_mapped(pid_t pid, const char *name, const struct mapping *mapping,
+			  bool check_inode)
+{
+	SCOPED_FD int handle = proc_open(pid, name, O_PATH);
+	struct stat status;
+	if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    (check_inode && status.st_ino != mapping->inode))
+		return -1;
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static int open_mapped_file(pid_t pid, const struct mapping *mapping)
+{
+	/* map_files reaches even a deleted file, but needs more rights than the path does. */
+	g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64,
+						mapping->span.start, mapping->span.end);
+	g_autofree char *path = g_strconcat("root", mapping->path, NULL);
+	int fd = open_if_mapped(pid, link, mapping, false);
+	return fd >= 0 ? fd : open_if_mapped(pid, path, mapping, true);
+}
+
+bool elf_cache_open(struct elf_cache *cache, pid_t pid, const struct mapping *mapping,
+		    struct module *module)
+{
+	if (!mapping->inode)
+		return false;
+	g_autofree char *key =
+		g_strdup_printf("%" PRIx64 ":%" PRIu64, mapping->device, mapping->inode);
+	struct elf_file *file = NULL;
+	if (!g_hash_table_lookup_extended(cache->files, key, NULL, (void **)&file)) {
+		int fd = open_mapped_file(pid, mapping);
+		if (fd < 0)
+			return false;
+		file = elf_file_create(fd);
+		g_hash_table_insert(cache->files, g_steal_pointer(&key), file);
+	}
+	uint64_t size = mapping->span.end - mapping->span.start;
+	for (guint i = 0; file && i < file->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+		if (!(segment->p_flags & PF_X) ||
+		    segment->p_offset >= mapping->file_offset + size ||
+		    segment->p_offset + segment->p_filesz <= mapping->file_offset)
+			continue;
+		module->file = file;
+		module->bias = mapping->span.start - mapping->file_offset + segment->p_offset -
+			       segment->p_vaddr;
+		module->code.start = module->bias + segment->p_vaddr;
+		module->code.end = module->code.start + segment->p_memsz;
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,124 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "target/proc.h"
+
+struct child_failure {
+	int in_exec;
+	int code;
+};
+
+static bool drop_privileges(const struct identity *user)
+{
+	/* Capabilities that were handed to the profiler are not the program's. */
+	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
+	if (!user)
+		return true;
+	if (user->name) {
+		setenv("USER", user->name, 1);
+		setenv("LOGNAME", user->name, 1);
+		setenv("HOME", user->home, 1);
+	}
+	return identity_become(user);
+}
+
+G_GNUC_NORETURN static void run_child(int channel_fd, char **command, const struct identity *user)
+{
+	char go = 0;
+	if (read(channel_fd, &go, 1) == 1) {
+		struct child_failure failure = { .in_exec = drop_privileges(user) };
+		if (failure.in_exec)
+			execvp(command[0], command);
+		failure.code = errno;
+		send(channel_fd, &failure, sizeof(failure), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_PROFILER_FAILED);
+}
+
+bool launch_prepare(struct launch *launch, char **command, const struct identity *user,
+		    GError **error)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return fail(error, "cannot start %s: %s", command[0], g_strerror(errno));
+	launch->pid = fork();
+	if (launch->pid == 0) {
+		close(ends[0]);
+		run_child(ends[1], command, user);
+	}
+	close_fd(&ends[1]);
+	launch->channel_fd = ends[0];
+	if (launch->pid < 0) {
+		close_fd(&launch->channel_fd);
+		return fail(error, "cannot start %s: %s", command[0], g_strerror(errno));
+	}
+	/* If SIGCHLD came to us ignored, the kernel would discard the program's exit status. */
+	signal(SIGCHLD, SIG_DFL);
+	return true;
+}
+
+int launch_release(struct launch *launch, const char *program, GError **error)
+{
+	struct child_failure failure;
+	send(launch->channel_fd, "", 1, MSG_NOSIGNAL);
+	ssize_t got = recv(launch->channel_fd, &failure, sizeof(failure), MSG_WAITALL);
+	close_fd(&launch->channel_fd);
+	if (got != sizeof(failure))
+		return 0;
+
+	if (!failure.in_exec) {
+		fail(error, "cannot become the user who ran sudo: %s; pass --as-root to stay root",
+		     g_strerror(failure.code));
+		return EXIT_PROFILER_FAILED;
+	}
+	const char *remedy = "";
+	if (g_str_has_suffix(program, ".py"))
+		remedy = "; put the interpreter first: scalene-bpf -- python3 SCRIPT";
+	else if (failure.code == ENOENT)
+		remedy = "; check the name and PATH, which sudo replaces";
+	fail(error, "cannot run %s: %s%s", program, g_strerror(failure.code), remedy);
+	return failure.code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+int launch_wait(struct launch *launch)
+{
+	close_fd(&launch->channel_fd);
+	int status = 0;
+	while (waitpid(launch->pid, &status, 0) < 0)
+		if (errno != EINTR)
+			return EXIT_PROFILER_FAILED;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+bool launch_pause(pid_t pid)
+{
+	if (ptrace(PTRACE_SEIZE, pid, NULL, NULL) != 0)
+		return false;
+	ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
+	return true;
+}
+
+void launch_resume(pid_t pid)
+{
+	/* WNOWAIT: if it died instead of stopping, its status belongs to whoever reaps it. */
+	siginfo_t stop = { 0 };
+	while (waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
+		if (errno != EINTR)
+			return;
+	if (stop.si_code == CLD_TRAPPED) {
+		/* It may have stopped for a signal first, which must still be delivered. */
+		uintptr_t pending = stop.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : stop.si_status;
+		ptrace(PTRACE_DETACH, pid, NULL, pending);
+		return;
+	}
+	/* The parent of a dead grandchild hears of it only after its tracer has. */
+	if (proc_parent(pid) != getpid())
+		waitpid(pid, NULL, __WALL);
+}

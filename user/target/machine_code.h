@@ -1,0 +1,40 @@
+/*
+ * Reads machine code to choose where probes go. A probe in the middle of an instruction would
+ * corrupt the target, so every address given out was decoded from a function's entry. Code that
+ * is not understood, and all code but x86-64, gets the entry itself.
+ */
+#ifndef SCALENE_TARGET_MACHINE_CODE_H
+#define SCALENE_TARGET_MACHINE_CODE_H
+
+#include "util/util.h"
+
+/* Gives access to a module's code and data by their addresses in the process. */
+struct code_reader {
+	size_t (*read_code)(void *context, uint64_t address, void *to, size_t size);
+	bool (*read_word)(void *context, uint64_t address, uint64_t *word);
+	void *context;
+};
+
+struct probe_site {
+	uint64_t address;
+	uint64_t next;   /* the following instruction */
+	uint64_t target; /* where it may jump, or 0 */
+};
+
+/*
+ * An instruction that every call reaches once, with its arguments and stack as at the entry.
+ * It prefers one that the kernel emulates: single-stepping costs three times as much.
+ */
+struct probe_site site_near_entry(const struct code_reader *reader, uint64_t entry);
+
+/* An instruction that all copies of *min_bytes or more reach, and that most others avoid. */
+struct probe_site site_for_large_copies(const struct code_reader *reader, uint64_t entry,
+					uint64_t *min_bytes);
+
+/* Whether a thread at this address is in the site's trap, or has only just left it. */
+bool site_is_trapping(const struct probe_site *site, uint64_t ip);
+
+/* Returns an array of uint64_t: the targets of the direct jumps that leave a function. */
+GArray *jumps_out_of(const struct code_reader *reader, struct span function);
+
+#endif

@@ -1,0 +1,154 @@
+#include "target/proc.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_PROC_FILE_BYTES (256U << 20)
+/* Fields of /proc/PID/stat, counted from the one after the command's name. */
+#define STAT_PARENT 1
+#define STAT_START_TIME 19
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	return open(path, flags | O_CLOEXEC);
+}
+
+static GString *read_whole(pid_t pid, const char *name)
+{
+	SCOPED_FD int fd = proc_open(pid, name, O_RDONLY);
+	return fd < 0 ? NULL : read_to_end(fd, MAX_PROC_FILE_BYTES);
+}
+
+char *proc_read(pid_t pid, const char *name)
+{
+	GString *text = read_whole(pid, name);
+	return text ? g_string_free(text, FALSE) : NULL;
+}
+
+char *proc_readlink(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	return g_file_read_link(path, NULL);
+}
+
+char **proc_read_strings(pid_t pid, const char *name)
+{
+	g_autoptr(GString) text = read_whole(pid, name);
+	GPtrArray *strings = g_ptr_array_new();
+	for (size_t at = 0; text && at < text->len; at += strlen(text->str + at) + 1)
+		g_ptr_array_add(strings, g_strdup(text->str + at));
+	g_ptr_array_add(strings, NULL);
+	return (char **)g_ptr_array_free(strings, FALSE);
+}
+
+char *proc_status_field(const char *status, const char *key)
+{
+	g_autofree char *label = g_strdup_printf("\n%s:", key);
+	const char *value = status ? strstr(status, label) : NULL;
+	if (!value)
+		return NULL;
+	value += strlen(label);
+	return g_strstrip(g_strndup(value, strcspn(value, "\n")));
+}
+
+/* Returns a number from /proc/PID/stat, or -1. */
+static int64_t stat_field(pid_t pid, unsigned index)
+{
+	g_autofree char *stat = proc_read(pid, "stat");
+	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+	if (!name_end || !name_end[1])
+		return -1;
+	g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", (int)index + 2);
+	return g_strv_length(fields) > index ? g_ascii_strtoll(fields[index], NULL, 10) : -1;
+}
+
+int64_t proc_age_ns(pid_t pid)
+{
+	int64_t ticks = stat_field(pid, STAT_START_TIME);
+	struct timespec now;
+	if (ticks < 0 || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
+		return 0;
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec - ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
+}
+
+pid_t proc_parent(pid_t pid)
+{
+	return (pid_t)stat_field(pid, STAT_PARENT);
+}
+
+GArray *proc_descendants(pid_t pid)
+{
+	/* /proc/PID/task/TID/children would be quicker, but not every kernel has it. */
+	struct link {
+		pid_t child, parent;
+	};
+	g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(struct link));
+	g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+	for (const char *name = NULL; processes && (name = g_dir_read_name(processes));) {
+		struct link link = { .child = (pid_t)g_ascii_strtoll(name, NULL, 10) };
+		if (link.child > 0 && link.child != pid &&
+		    (link.parent = proc_parent(link.child)) > 0)
+			g_array_append_val(links, link);
+	}
+
+	GArray *found = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_array_append_val(found, pid);
+	for (guint next = 0; next < found->len; next++) {
+		for (guint i = 0; i < links->len; i++) {
+			const struct link *link = &g_array_index(links, struct link, i);
+			if (link->parent == g_array_index(found, pid_t, next))
+				g_array_append_val(found, link->child);
+		}
+	}
+	return g_array_remove_index(found, 0);
+}
+
+bool memory_read(int memory_fd, uint64_t address, void *to, size_t size)
+{
+	return address <= INT64_MAX && pread(memory_fd, to, size, (off_t)address) == (ssize_t)size;
+}
+
+static void mapping_clear(void *mapping)
+{
+	g_free(((struct mapping *)mapping)->path);
+}
+
+/* Reads a number and steps over the one character that ends it. */
+static uint64_t take_number(char **cursor, unsigned base)
+{
+	uint64_t number = g_ascii_strtoull(*cursor, cursor, base);
+	*cursor += **cursor != '\0';
+	return number;
+}
+
+GArray *mappings_parse(const char *maps_text)
+{
+	GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+	g_array_set_clear_func(mappings, mapping_clear);
+	g_auto(GStrv) lines = g_strsplit(maps_text, "\n", -1);
+	for (char **line = lines; *line; line++) {
+		struct mapping mapping = { 0 };
+		char *cursor = *line;
+		mapping.span.start = take_number(&cursor, 16);
+		mapping.span.end = take_number(&cursor, 16);
+		if (strnlen(cursor, 5) < 5 || cursor[2] != 'x')
+			continue;
+		cursor += strlen("r-xp ");
+		mapping.file_offset = take_number(&cursor, 16);
+		mapping.device = take_number(&cursor, 16) << 32;
+		mapping.device |= take_number(&cursor, 16);
+		mapping.inode = take_number(&cursor, 10);
+		mapping.path = g_strdup(cursor + strspn(cursor, " "));
+		g_array_append_val(mappings, mapping);
+	}
+	return mappings;
+}
+
+GArray *proc_code_mappings(pid_t pid)
+{
+	g_autofree char *text = proc_read(pid, "maps");
+	return mappings_parse(text ? text : "");
+}

@@ -1,0 +1,40 @@
+/* What /proc says about a process. Anything here may fail, because the process may have gone. */
+#ifndef SCALENE_TARGET_PROC_H
+#define SCALENE_TARGET_PROC_H
+
+#include <sys/types.h>
+
+#include "util/util.h"
+
+/* Opens /proc/PID/NAME close-on-exec. Returns -1 with errno set on failure. */
+int proc_open(pid_t pid, const char *name, int flags);
+/* These return NULL on failure; the caller frees the result. */
+char *proc_read(pid_t pid, const char *name);
+char *proc_readlink(pid_t pid, const char *name);
+/* Splits a file of NUL-terminated strings, such as "cmdline". Empty on failure. */
+char **proc_read_strings(pid_t pid, const char *name);
+/* The text after "KEY:" in the contents of a "status" file. */
+char *proc_status_field(const char *status, const char *key);
+
+/* How long ago the process was created, at most one clock tick too long; 0 on failure. */
+int64_t proc_age_ns(pid_t pid);
+/* Returns -1 on failure. */
+pid_t proc_parent(pid_t pid);
+/* An array of pid_t: its children, their children and so on, parents first. */
+GArray *proc_descendants(pid_t pid);
+
+/* Reads through a descriptor of /proc/PID/mem, all or nothing. */
+bool memory_read(int memory_fd, uint64_t address, void *to, size_t size);
+
+struct mapping {
+	struct span span;
+	uint64_t file_offset;
+	uint64_t device, inode;
+	char *path; /* empty for anonymous memory */
+};
+
+/* Both return an array of struct mapping: only the executable ones, in order of address. */
+GArray *mappings_parse(const char *maps_text);
+GArray *proc_code_mappings(pid_t pid);
+
+#endif

@@ -1,0 +1,42 @@
+/* Small things that every module uses: errors, messages, the clock, descriptors. */
+#ifndef SCALENE_UTIL_H
+#define SCALENE_UTIL_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_SEC INT64_C(1000000000)
+#define NS_PER_MS INT64_C(1000000)
+#define BYTES_PER_MB (1024.0 * 1024.0)
+
+/* Sets *error and returns false. The text should name the cause and, if known, the remedy. */
+bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Writes one line to stderr. The text may come from the target: it is made printable first. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Returns a copy in valid UTF-8 with a visible mark in place of each control character. */
+char *printable(const char *text);
+
+/* Nanoseconds on CLOCK_MONOTONIC, the clock that BPF events carry. */
+int64_t now_ns(void);
+
+/* Closes *fd unless it is -1, and sets it to -1. Keeps errno. */
+void close_fd(int *fd);
+#define SCOPED_FD __attribute__((cleanup(close_fd)))
+
+/* Reads to the end of the file. Returns NULL with errno set, to EFBIG past `limit` bytes. */
+GString *read_to_end(int fd, size_t limit);
+
+/* A half-open range of addresses. */
+struct span {
+	uint64_t start, end;
+};
+
+static inline bool span_has(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+#endif
