@@ -223,10 +223,12 @@ static __always_inline bool in_probed_allocator(const struct thread *thread,
 static __always_inline __s64 resident_pages(struct mm_struct *mm)
 {
 	if (bpf_core_type_exists(struct mm_rss_stat)) {
-		struct mm_struct___atomic_rss *old = (void *)mm;
-		return old->rss_stat.count[MM_FILEPAGES].counter +
-		       old->rss_stat.count[MM_ANONPAGES].counter +
-		       old->rss_stat.count[MM_SHMEMPAGES].counter;
+		/* Linux 6.1 cannot load straight from an array of a typedef. */
+		struct mm_rss_stat pages = { 0 };
+		bpf_core_read(&pages, sizeof(pages),
+			      &((struct mm_struct___atomic_rss *)mm)->rss_stat);
+		return pages.count[MM_FILEPAGES] + pages.count[MM_ANONPAGES] +
+		       pages.count[MM_SHMEMPAGES];
 	}
 	return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count +
 	       mm->rss_stat[MM_SHMEMPAGES].count;

@@ -171,8 +171,9 @@ int on_fault(struct bpf_perf_event_data *context)
 	struct event facts = { .kind = EVENT_TOUCH };
 	facts.memory.resident_growth = take_resident_growth(space);
 	bool huge = facts.memory.resident_growth >= HUGE_PAGE_BYTES;
-	bool starts_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift == 0;
-	if ((huge || starts_granule) && is_reservation(address)) {
+	bool halves_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift ==
+			      TOUCH_GRANULE_BYTES / 2 >> page_shift;
+	if ((huge || halves_granule) && is_reservation(address)) {
 		facts.flags = FLAG_RESERVATION;
 		facts.memory.size = huge ? HUGE_PAGE_BYTES : TOUCH_GRANULE_BYTES;
 		facts.memory.address = address;

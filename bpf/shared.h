@@ -10,7 +10,7 @@
 #define CODE_CHUNK_BYTES 4096
 #define NATIVE_STACK_WORDS 96
 #define WAIT_SLOTS 8
-/* In a reservation, a fault on the first page of a granule stands for all of it. */
+/* In a reservation, a fault on the middle page of a granule stands for all of it. */
 #define TOUCH_GRANULE_BYTES (64 << 10)
 #define HUGE_PAGE_BYTES (2 << 20)
 
@@ -136,7 +136,7 @@ struct event {
 			char name[16];
 		} thread;
 		struct {
-			__u64 ip;
+			__u64 ip, period_ns;
 		} tick;
 		/* Totals are those of the slot's previous stack; any new stack replaces it. */
 		struct {

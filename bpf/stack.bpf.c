@@ -27,13 +27,15 @@ WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 addres
 
 WALK_INLINE int walk_code_is_new(struct walk *walk)
 {
-	return !bpf_map_lookup_elem(&sent_codes, &walk->code_id);
+	__u64 id = walk->code_id; /* Linux 6.1 takes a key only from the stack or a map */
+	return !bpf_map_lookup_elem(&sent_codes, &id);
 }
 
 WALK_INLINE void walk_code_sent(struct walk *walk)
 {
 	__u8 present = 1;
-	bpf_map_update_elem(&sent_codes, &walk->code_id, &present, BPF_ANY);
+	__u64 id = walk->code_id;
+	bpf_map_update_elem(&sent_codes, &id, &present, BPF_ANY);
 }
 
 WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)

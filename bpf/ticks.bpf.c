@@ -33,6 +33,7 @@ int on_tick(struct bpf_perf_event_data *context)
 
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);
 	walk->event.tick.ip = REG_IP(user);
+	walk->event.tick.period_ns = context->sample_period;
 	if (in_kernel)
 		walk->event.flags |= FLAG_IN_KERNEL;
 	if (in_return_probe(task, user, thread, config))

@@ -9,6 +9,12 @@
 /* Room for a word at any one-byte offset, so that no offset in a layout needs checking. */
 #define OBJECT_BUFFER_BYTES (256 + 8)
 
+#define MET_CODES 32
+
+struct met_code {
+	__u64 address, id;
+};
+
 struct walk {
 	/* Set by the caller. */
 	struct py_layout py;
@@ -19,9 +25,12 @@ struct walk {
 	__u64 in_use;
 	__u64 interp;
 	__u64 frame;
-	__u64 previous_code;
+	struct met_code met[MET_CODES];
 	__u64 code_id;
 	__u64 part_address;
+	struct {
+		__u64 start, size;
+	} object_span; /* what `object` holds */
 	__u32 status;
 	__u32 states_tried;
 	__u8 frame_data[OBJECT_BUFFER_BYTES];

@@ -144,35 +144,43 @@ WALK_INLINE int walk_holds_gil(struct walk *walk)
 	       (__u32)walk_word(walk, gil + GIL_LOCKED) == 1;
 }
 
-/* Finds the contents of one part of the code object in walk->code. Returns 0 on success. */
+/*
+ * Finds the contents of one part of the code object in walk->code. Returns 0 on success.
+ * Reads cost far more than bytes, so it takes the start of the contents along with the header.
+ */
 WALK_FUNCTION int walk_locate_part(struct walk *walk, int part)
 {
 	if (!walk)
 		return -1;
 	const struct py_layout *py = &walk->py;
-	__u64 length = 0;
+	__u8 field = part == CODE_LINE_TABLE ? py->code_line_table
+		     : part == CODE_NAME     ? py->code_name
+					     : py->code_filename;
+	__u64 object = FIELD64(walk->code, field);
+	walk->object_span.start = object;
+	walk->object_span.size = FINGERPRINT_BYTES;
+	if (walk_read(walk, walk->object, FINGERPRINT_BYTES, object)) {
+		walk->object_span.size = 0; /* it lies at the end of its mapping */
+		if (walk_read(walk, walk->object,
+			      part == CODE_LINE_TABLE ? py->bytes_data : py->str_ascii_data,
+			      object))
+			return -1;
+	}
 
-	if (part == CODE_LINE_TABLE) {
-		__u64 table = FIELD64(walk->code, py->code_line_table);
-		if (walk_read(walk, &length, sizeof(length), table + py->bytes_size))
-			return -1;
-		walk->part_address = table + py->bytes_data;
-		walk->part.char_bytes = 1;
-	} else {
-		__u8 field = part == CODE_NAME ? py->code_name : py->code_filename;
-		__u64 string = FIELD64(walk->code, field);
-		if (walk_read(walk, walk->object, py->str_ascii_data, string))
-			return -1;
+	__u64 length = FIELD64(walk->object, py->bytes_size);
+	walk->part_address = object + py->bytes_data;
+	walk->part.char_bytes = 1;
+	if (part != CODE_LINE_TABLE) {
 		/* From the lowest bit: three of character width, then "compact", then "ascii". */
 		__u32 state = FIELD32(walk->object, py->str_state) >> (py->str_kind_shift & 31);
 		walk->part.char_bytes = state & 7;
 		length = FIELD64(walk->object, py->str_length) * (state & 7);
 		if (!(state & 8))
-			walk->part_address = walk_word(walk, string + py->str_compact_data);
+			walk->part_address = walk_word(walk, object + py->str_compact_data);
 		else if (state & 16)
-			walk->part_address = string + py->str_ascii_data;
+			walk->part_address = object + py->str_ascii_data;
 		else
-			walk->part_address = string + py->str_compact_data;
+			walk->part_address = object + py->str_compact_data;
 	}
 	if (length > MAX_CODE_PART_BYTES)
 		return -1;
@@ -186,16 +194,22 @@ WALK_FUNCTION int walk_hash_part(struct walk *walk, int part)
 	if (!walk || walk_locate_part(walk, part))
 		return -1;
 	__u64 total = walk->part.total;
-	__u64 size = total > FINGERPRINT_BYTES ? FINGERPRINT_BYTES : total;
-	KEEP_BOUNDS(size);
-	size &= FINGERPRINT_BYTES;
-	if (walk_read(walk, walk->object, (__u32)size, walk->part_address + total - size))
-		return -1;
-	FIELD64(walk->object, size) = 0;
+	__u64 start = walk->part_address - walk->object_span.start;
+	__u64 end = start + total;
+	if (start > FINGERPRINT_BYTES || end > walk->object_span.size) {
+		start = 0;
+		end = total > FINGERPRINT_BYTES ? FINGERPRINT_BYTES : total;
+		KEEP_BOUNDS(end);
+		if (walk_read(walk, walk->object, (__u32)end & FINGERPRINT_BYTES,
+			      walk->part_address + total - end))
+			return -1;
+	}
+	KEEP_BOUNDS(end);
+	FIELD64(walk->object, end & FINGERPRINT_BYTES) = 0;
 
 	__u64 hash = walk_mix(walk->code_id, total);
-	for (__u64 at = 0; at < FINGERPRINT_BYTES && at < size; at += 8)
-		hash = walk_mix(hash, FIELD64(walk->object, at));
+	for (__u64 step = 0; step < FINGERPRINT_BYTES && start + step < end; step += 8)
+		hash = walk_mix(hash, FIELD64(walk->object, (start + step) & FINGERPRINT_BYTES));
 	walk->code_id = hash;
 	return 0;
 }
@@ -284,7 +298,7 @@ WALK_FUNCTION __u32 walk_position(struct walk *walk, __u64 code)
 			/* Each thread runs its own copy of the bytecode. */
 			__u64 copy = FIELD32(walk->frame_data, py->frame_tlbc_index);
 			if (copy)
-				start = walk_word(walk, FIELD64(walk->code, py->code_tlbc) + 8 +
+				start = walk_word(walk, walk_word(walk, code + py->code_tlbc) + 8 +
 								8 * copy);
 		}
 		index = (FIELD64(walk->frame_data, py->frame_position) - start) / 2;
@@ -331,14 +345,16 @@ WALK_FUNCTION int walk_next_frame(struct walk *walk)
 	}
 
 	__u64 code = FIELD64(walk->frame_data, py->frame_code) & ~STACKREF_TAG_BITS;
-	if (!code || code != walk->previous_code) {
+	/* A live frame keeps its code alive, so within one walk an address is identity enough. */
+	struct met_code *met = &walk->met[walk_mix(0, code) % MET_CODES];
+	if (!code || code != met->address) {
 		if (walk_identify_code(walk, code)) {
 			event->flags |= FLAG_UNREADABLE;
 			return WALK_STOP;
 		}
 		if (walk_code_is_new(walk))
 			walk_send_code(walk, code);
-		walk->previous_code = code;
+		*met = (struct met_code){ code, walk->code_id };
 	}
 	__u32 index = walk_position(walk, code);
 	if (event->depth == 0)
@@ -348,7 +364,7 @@ WALK_FUNCTION int walk_next_frame(struct walk *walk)
 	KEEP_BOUNDS(depth);
 	if (depth >= MAX_FRAMES)
 		return WALK_STOP;
-	walk->frames[depth] = walk->code_id << FRAME_INDEX_BITS | index;
+	walk->frames[depth] = met->id << FRAME_INDEX_BITS | index;
 	event->depth = (__u16)(depth + 1);
 	walk->frame = previous;
 	return WALK_CONTINUE;
@@ -358,7 +374,7 @@ WALK_LOOP(walk_next_frame)
 /* Fills walk->frames, from walk->frame outwards. */
 WALK_INLINE void walk_frames(struct walk *walk)
 {
-	walk->previous_code = 0;
+	__builtin_memset(walk->met, 0, sizeof(walk->met));
 	walk_next_frame_loop(walk, 2 * MAX_FRAMES + 2); /* any frame may have a shim under it */
 	if (walk->frame && !(walk->event.flags & FLAG_UNREADABLE))
 		walk->event.flags |= FLAG_TRUNCATED;

@@ -5,15 +5,16 @@
 #ifndef SCALENE_VMLINUX_COMMON_H
 #define SCALENE_VMLINUX_COMMON_H
 
+/* Until Linux 6.2 the resident page counts were plain atomics. This is read as a whole. */
+struct mm_rss_stat {
+	long long count[4];
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
 	int counter;
 } atomic_t;
-
-typedef struct {
-	long long counter;
-} atomic64_t;
 
 struct upid {
 	int nr;
@@ -44,11 +45,6 @@ struct mm_struct {
 	unsigned long brk;
 	struct percpu_counter rss_stat[4];
 	struct uprobes_state uprobes_state;
-};
-
-/* Until Linux 6.2 the resident page counts were plain atomics. */
-struct mm_rss_stat {
-	atomic64_t count[4];
 };
 
 struct mm_struct___atomic_rss {

@@ -9,7 +9,7 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 /* A period a little off the round number does not lock on to a program's own 1 or 10 ms cycle. */
-#define PERIOD_SKEW 0.987
+#define PERIOD_SKEW 0.983
 #define RING_BYTES (8U << 20)
 #define EXACT_RING_BYTES (64U << 20)
 #define POLL_MS 8

@@ -12,15 +12,15 @@ static struct image *python_image(const struct capture *capture, uint32_t id)
 static void on_tick(struct capture *capture, struct image *image, const struct event *tick)
 {
 	struct tally *tally = stacks_resolve(image, tick, &capture->stack_losses);
-	double period_sec = (double)capture->period_ns / NS_PER_SEC;
+	int64_t period_ns = (int64_t)tick->tick.period_ns;
 	enum probe_group group = tick_trap_group(image, tick);
 	capture->profile->trust.samples++;
 	if (group == PROBE_GROUPS) {
-		time_add_tick(image, tick, tally, period_sec);
-		probes_count_cpu(capture->probes, capture->period_ns);
+		time_add_tick(image, tick, tally);
+		probes_count_cpu(capture->probes, period_ns);
 	} else {
-		tally->figures.of[OVERHEAD_SEC] += period_sec;
-		probes_count_trap(capture->probes, group, capture->period_ns);
+		tally->figures.of[OVERHEAD_SEC] += (double)period_ns / NS_PER_SEC;
+		probes_count_trap(capture->probes, group, period_ns);
 	}
 }
 

@@ -78,7 +78,20 @@ static bool load(struct kernel *kernel, GError **error)
 			bpf_program__set_expected_attach_type(
 				probes[i], (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
 	}
-	return scalene__load(skeleton) == 0 || fail_in_kernel(error, "load the BPF programs");
+	if (scalene__load(skeleton) == 0)
+		return true;
+	if (errno == EACCES) /* from the verifier, this is not about rights */
+		errno = EINVAL;
+	return fail_in_kernel(error, "load the BPF programs");
+}
+
+/*
+ * Clocks in step would bias each other: a tick that stalls one thread leaves the thread that
+ * waits for it idle just when its own tick comes. So each CPU's period differs, by up to 1%.
+ */
+static uint64_t period_on(int cpu, uint64_t period)
+{
+	return period + period * (uint64_t)(cpu * 618 % 1000) / 100000;
 }
 
 /* On every CPU, not on each thread: a thread's own clock would miss one that lives briefly. */
@@ -89,10 +102,11 @@ static bool attach_software_event(struct kernel *kernel, const struct bpf_progra
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
 		.config = event,
-		.sample_period = period,
+
 		.disabled = 1,
 	};
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		attributes.sample_period = period_on(cpu, period);
 		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
 				      PERF_FLAG_FD_CLOEXEC);
 		if (fd < 0 && errno == ENODEV)

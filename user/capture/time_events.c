@@ -66,9 +66,9 @@ static enum metric kind_of_time(struct image *image, const struct event *tick)
 	return runtime_is_in_c_call(&image->runtime, tick) ? NATIVE_SEC : PYTHON_SEC;
 }
 
-void time_add_tick(struct image *image, const struct event *tick, struct tally *tally,
-		   double period_sec)
+void time_add_tick(struct image *image, const struct event *tick, struct tally *tally)
 {
+	double period_sec = (double)tick->tick.period_ns / NS_PER_SEC;
 	tally->figures.of[kind_of_time(image, tick)] += period_sec;
 	if (runtime_is_copying(&image->runtime, tick->tick.ip))
 		tally->figures.of[COPY_SEC] += period_sec;

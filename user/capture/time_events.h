@@ -8,8 +8,7 @@
 enum probe_group tick_trap_group(const struct image *image, const struct event *tick);
 
 /* Charges a tick that fell in no trap. */
-void time_add_tick(struct image *image, const struct event *tick, struct tally *tally,
-		   double period_sec);
+void time_add_tick(struct image *image, const struct event *tick, struct tally *tally);
 
 /* Charges the slot's total to its stack so far. Unless NULL, `next` becomes its stack. */
 void time_add_wait(struct image *image, const struct event *event, struct tally *next);

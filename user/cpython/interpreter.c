@@ -99,9 +99,7 @@ static bool size_reads(struct py_layout *py)
 {
 	unsigned frame = MAX(MAX(py->frame_previous, py->frame_code), py->frame_position) + 8;
 	frame = MAX(frame, MAX(py->frame_owner + 1U, py->frame_tlbc_index + 4U));
-	unsigned code = MAX(MAX(py->code_name, py->code_filename),
-			    MAX(py->code_line_table, py->code_tlbc)) +
-			8;
+	unsigned code = MAX(MAX(py->code_name, py->code_filename), py->code_line_table) + 8;
 	py->frame_bytes = (uint8_t)frame;
 	py->code_bytes = (uint8_t)code;
 	return frame <= UINT8_MAX && code <= UINT8_MAX;

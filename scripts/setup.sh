@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Installs packages and builds. The other scripts source this; it writes only to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(gcc libc6-dev clang meson ninja-build pkg-config python3 libbpf-dev libelf-dev
+	libdw-dev zlib1g-dev libglib2.0-dev libjansson-dev)
+if [ "$(uname -m)" = x86_64 ]; then
+	build_packages+=(libzydis-dev)
+fi
+if grep -qs '^ID=ubuntu' /etc/os-release; then
+	build_packages+=(linux-tools-generic)
+else
+	build_packages+=(bpftool)
+fi
+
+say() {
+	echo "scalene-bpf: $*" >&2
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Under sudo, the build still belongs to whoever owns the checkout.
+as_owner() {
+	if [ "$(id -u)" = 0 ] && [ "$(stat -c %u "$root")" != 0 ]; then
+		setpriv --reuid "$(stat -c %u "$root")" --regid "$(stat -c %g "$root")" --clear-groups "$@"
+	else
+		"$@"
+	fi
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+	local output
+	if ! output=$("$@" 2>&1 </dev/null); then
+		echo "$output" >&2
+		return 1
+	fi
+}
+
+install_missing() {
+	# Other distributions: meson names whatever is missing.
+	command -v dpkg-query >/dev/null || return 0
+	local installed package missing=()
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+	for package in "$@"; do
+		grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+
+	say "installing ${missing[*]}"
+	quietly as_root apt-get update || true # one broken source need not stop us
+	if ! quietly as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-install-recommends "${missing[@]}"; then
+		say "could not install them; install these packages as root, then try again"
+		return 1
+	fi
+}
+
+# build DIRECTORY [MESON OPTIONS]: brings a build up to date.
+build() {
+	local directory=$root/$1
+	shift
+	(
+		flock 9 # two runs at once must not build at once
+		if [ ! -f "$directory/build.ninja" ]; then
+			say "building in $directory"
+			quietly as_owner meson setup "$directory" "$root" "$@" || exit
+		fi
+		quietly as_owner ninja -C "$directory"
+	) 9<"$root/meson.build"
+}

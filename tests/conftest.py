@@ -1,0 +1,26 @@
+"""What the live and kernel tiers share."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parent / "live"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """With SCALENE_BPF_FIGURES=1, list what each known-answer test measured."""
+    if os.environ.get("SCALENE_BPF_FIGURES"):
+        for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+            for name, value in report.user_properties:
+                terminalreporter.write_line(f"{report.nodeid.split('::')[1]} {name}: {value}")
+
+
+@pytest.fixture
+def bpf():
+    """Skips without the rights to load BPF, except in CI, where that must not go unnoticed."""
+    if os.geteuid() == 0 and Path("/sys/kernel/btf/vmlinux").exists():
+        return
+    reason = "needs root and a kernel with BTF: run scripts/test with sudo"
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -1,0 +1,107 @@
+"""Runs the real binary on the programs in programs/, which measure themselves.
+
+A program marks lines with "# @name" and prints its own figures as one line of JSON.
+"""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import interpreters
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+BINARY = os.environ.get("SCALENE_BPF_BINARY", str(ROOT / "build" / "scalene-bpf"))
+SYSTEM_PYTHON = "/usr/bin/python3"
+TIMEOUT = 120
+CPU = ("python_sec", "native_sec", "kernel_sec", "overhead_sec")
+
+# Under sudo the profiler would otherwise run each program as the invoking user.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
+ENVIRONMENT.pop("COLUMNS", None)
+
+
+def each_python(wanted=lambda python: True):
+    found = [python for python in interpreters.supported() if wanted(python)]
+    return pytest.mark.parametrize("python", found, ids=str)
+
+
+def run(*arguments, env=None, **options):
+    return subprocess.run(
+        [BINARY, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=TIMEOUT,
+        env={**ENVIRONMENT, **(env or {})},
+        **options,
+    )
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process with pipes on its streams, killed at the end."""
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    options = {"env": ENVIRONMENT, **pipes, **options}
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Profile:
+    def __init__(self, path, program=None, output=""):
+        self.path = path
+        self.json = json.loads(Path(path).read_text())
+        self.ours = self.json["scalene_bpf"]
+        self.trust = self.ours["trust"]
+        self.program = program
+        self.truth = json.loads(output.splitlines()[-1]) if output.strip() else {}
+
+    def lines(self, mark, path=None):
+        path = Path(path or self.program)
+        source = path.read_bytes().splitlines()
+        numbers = [n for n, text in enumerate(source) if re.search(f"# @{mark}$".encode(), text)]
+        assert numbers, f"no line is marked @{mark}"
+        lines = self.json["files"][str(path)]["lines"]
+        return [lines[number] for number in numbers]
+
+    def sum(self, mark, *fields, path=None):
+        return sum(line[field] for line in self.lines(mark, path) for field in fields)
+
+    def function(self, name):
+        (found,) = (
+            function
+            for file in self.json["files"].values()
+            for function in file["functions"]
+            if function["line"].split(".")[-1] == name
+        )
+        return found
+
+
+def launch(tmp_path, python, program, *arguments, options=(), **more):
+    program, output = PROGRAMS / program, tmp_path / "profile.json"
+    python = getattr(python, "path", python)
+    result = run(*options, "-o", output, "--", python, program, *arguments, **more)
+    assert result.returncode == 0, result.stderr
+    return Profile(output, program, result.stdout)
+
+
+def attach(tmp_path, python, program, *arguments, options=()):
+    """The program gets "--wait": it says when it is ready, and goes on when we tell it to."""
+    program, output = PROGRAMS / program, tmp_path / "profile.json"
+    with started(getattr(python, "path", python), program, *arguments, "--wait") as target:
+        assert target.stdout.readline() == "ready\n", target.stderr.read()
+        with started(BINARY, *options, "-o", output, "-p", target.pid) as profiler:
+            greeting = profiler.stderr.readline()
+            assert "profiling process" in greeting, greeting
+            printed, errors = target.communicate("\n", timeout=TIMEOUT)
+            assert target.returncode == 0, errors
+            assert profiler.wait(TIMEOUT) == 0, profiler.stderr.read()
+    return Profile(output, program, printed)

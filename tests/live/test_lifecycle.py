@@ -1,0 +1,311 @@
+"""Starting and ending: exit statuses, signals, users, and what the target is spared."""
+
+import json
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import interpreters
+import pytest
+from harness import BINARY, ENVIRONMENT, SYSTEM_PYTHON, TIMEOUT, Profile, launch, run, started
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+NOBODY = pwd.getpwnam("nobody")
+SUDO = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid), "SUDO_USER": "nobody"}
+WORK = "import os, signal, sys, time\ntime.sleep(0.2)  # @nap\n"
+FOREVER = WORK + "print('ready', flush=True)\nwhile True: bytes(1000)  # @loop\n"
+
+
+@pytest.fixture
+def public():
+    """A directory that every user can reach and write."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        yield Path(directory)
+
+
+def write(directory, text):
+    (directory / "program.py").write_text(text)
+    return directory / "program.py"
+
+
+def saved(directory):
+    return Profile(directory / "scalene-profile.json", directory / "program.py")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("", 0),
+        ("sys.exit(7)", 7),
+        ("raise ValueError", 1),
+        ("os._exit(3)", 3),
+        ("os.kill(os.getpid(), signal.SIGKILL)", 128 + signal.SIGKILL),
+        ("import ctypes; ctypes.string_at(0)", 128 + signal.SIGSEGV),
+        ("os.execv('/bin/false', ['false'])", 1),
+    ],
+)
+def test_however_the_program_ends_there_is_a_profile(tmp_path, ending, status):
+    program = write(tmp_path, WORK + "kept = bytes(30 << 20)  # @kept\n" + ending)
+    result = run("--", SYSTEM_PYTHON, program, cwd=tmp_path)
+    assert result.returncode == status
+    assert "time.sleep(0.2)" in result.stdout
+    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.19
+    assert saved(tmp_path).sum("kept", "held_mb") == pytest.approx(30, rel=0.01)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_a_launched_program(tmp_path, number):
+    with started(BINARY, "--", SYSTEM_PYTHON, write(tmp_path, FOREVER), cwd=tmp_path) as profiler:
+        profiler.stdout.readline()
+        profiler.send_signal(number)
+        assert profiler.wait(TIMEOUT) == 128 + number
+    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.19
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_attached_program_outlives_the_profiler_with_no_probe_left(tmp_path, number):
+    with started(SYSTEM_PYTHON, write(tmp_path, FOREVER)) as target:
+        target.stdout.readline()
+        before = libc_code(target.pid)
+        with started(BINARY, "--exact", "-p", target.pid, cwd=tmp_path) as profiler:
+            profiler.stderr.readline()
+            assert libc_code(target.pid) != before
+            time.sleep(0.3)
+            profiler.send_signal(number)
+            assert profiler.wait(TIMEOUT) == (-number if number == signal.SIGKILL else 0)
+        assert libc_code(target.pid) == before
+        assert target.poll() is None
+    if number != signal.SIGKILL:
+        assert saved(tmp_path).sum("loop", "n_malloc_mb") > 1
+
+
+def libc_code(pid):
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if "r-xp" in line and "/libc.so" in line:
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+                return hash(os.pread(memory.fileno(), end - start, start))
+    raise AssertionError("no libc")
+
+
+def test_duration_ends_the_capture_but_not_the_program(tmp_path):
+    program = write(tmp_path, "import time\ntime.sleep(1.5)  # @nap\nraise SystemExit(4)\n")
+    assert run("--duration", "500ms", "--", SYSTEM_PYTHON, program, cwd=tmp_path).returncode == 4
+    assert 0.5 <= saved(tmp_path).json["elapsed_time_sec"] < 1.4
+
+    with started(SYSTEM_PYTHON, write(tmp_path, "input('\\n')  # @nap\n")) as target:
+        target.stdout.readline()
+        assert run("-p", target.pid, "--duration", "0.5", cwd=tmp_path).returncode == 0
+        assert target.poll() is None
+    profile = saved(tmp_path)
+    elapsed = profile.json["elapsed_time_sec"]
+    assert profile.sum("nap", "wait_sec") == pytest.approx(elapsed, rel=0.1)
+    assert profile.sum("nap", "n_sys_percent") > 95
+
+
+def test_the_program_sees_nothing_of_the_profiler(tmp_path):
+    program = write(
+        tmp_path,
+        "import os, resource, sys\nprint(sorted(os.environ.items()), sys.stdin.read(), sys.argv)\n"
+        "print(os.listdir('/proc/self/fd'), resource.getrlimit(resource.RLIMIT_NOFILE))\n"
+        "keys = ('SigBlk', 'SigIgn', 'TracerPid', 'Threads')\n"
+        "print([line for line in open('/proc/self/status') if line.startswith(keys)])\n"
+        "print(sorted({line.split()[-1] for line in open('/proc/self/maps') if '/' in line}))\n",
+    )
+    command = [SYSTEM_PYTHON, str(program), "-p", "--", "x y"]
+    bare = subprocess.check_output(command, input="typed", text=True, env=ENVIRONMENT)
+    assert run("-o", tmp_path / "p.json", "--", *command, input="typed").stdout == bare
+
+
+@pytest.mark.parametrize("script", ['exec "$@"', 'sleep 0.1; "$@"; true'])
+def test_a_wrapper_may_start_python(tmp_path, script):
+    program = write(tmp_path, "first = bytearray(100_000)  # @first\n" + WORK)
+    assert run("--", "sh", "-c", script, "-", SYSTEM_PYTHON, program, cwd=tmp_path).returncode == 0
+    profile = saved(tmp_path)
+    assert profile.sum("nap", "wait_sec") >= 0.19
+    assert profile.sum("first", "held_mb") > 0.09
+    assert len(profile.ours["processes"]) == 1
+
+
+def test_a_seccomp_filter_does_not_kill_the_program(tmp_path):
+    """The filter kills on the system call that return probes make on newer kernels."""
+    program = write(
+        tmp_path,
+        "import ctypes, struct\nlibc = ctypes.CDLL(None)\n"
+        "rules = struct.pack('HBBI' * 4, 32,0,0,0, 21,0,1,335, 6,0,0,1 << 31, 6,0,0,0x7FFF0000)\n"
+        "rules = ctypes.create_string_buffer(rules)\n"
+        "assert libc.prctl(22, 2, struct.pack('HP', 4, ctypes.addressof(rules))) == 0\n"
+        "kept = bytes(40 << 20)  # @kept\n",
+    )
+    assert launch(tmp_path, SYSTEM_PYTHON, program).sum("kept", "held_mb") > 39
+
+
+def test_under_sudo_the_program_and_the_files_are_the_users(public):
+    program = write(
+        public,
+        "import json, os\n"
+        "print(json.dumps([os.getresuid(), os.getresgid(), os.getgroups(), os.environ['HOME']]))\n",
+    )
+    result = run("-o", "p.json", "-o", "p.txt", "--", SYSTEM_PYTHON, program, cwd=public, env=SUDO)
+    groups = os.getgrouplist("nobody", NOBODY.pw_gid)
+    assert json.loads(result.stdout) == [
+        [NOBODY.pw_uid] * 3,
+        [NOBODY.pw_gid] * 3,
+        groups,
+        NOBODY.pw_dir,
+    ]
+    for name in ("p.json", "p.txt"):
+        status = (public / name).stat()
+        assert (status.st_uid, status.st_gid) == (NOBODY.pw_uid, NOBODY.pw_gid)
+
+    result = run("--as-root", "-o", "r.json", "--", SYSTEM_PYTHON, program, cwd=public, env=SUDO)
+    assert json.loads(result.stdout)[0] == [0, 0, 0]
+
+
+def test_under_sudo_only_the_users_own_places_are_writable(public):
+    (public / "closed").mkdir(mode=0o755)
+    result = run("-o", public / "closed/p.json", "--", SYSTEM_PYTHON, "-c", "print(1)", env=SUDO)
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "Permission denied" in result.stderr
+
+
+@pytest.mark.parametrize("becomes_nobody", ["by sudo", "by itself"])
+def test_a_code_object_cannot_make_us_read_a_secret(public, becomes_nobody):
+    secret = public / "secret.py"
+    secret.write_text("password = 'hunter2'\n")
+    secret.chmod(0o640)
+    os.mkfifo(public / "fifo.py")
+    names = [str(secret), str(public / "fifo.py"), "/proc/self/environ", "/dev/zero"]
+    program = write(
+        public,
+        f"import os, time\nos.setgid({NOBODY.pw_gid})\nos.setuid({NOBODY.pw_uid})\n"
+        f"for name in {names}: exec(compile('time.sleep(0.05)', name, 'exec'))\n",
+    )
+    profile = launch(
+        public, SYSTEM_PYTHON, program, env=SUDO if becomes_nobody == "by sudo" else {}
+    )
+    for name in names:
+        file = profile.json["files"][name]
+        assert [line["line"] for line in file["lines"]] == ["\n"]
+        assert "not available" in file["source_warning"]
+
+
+def test_missing_and_edited_sources_are_flagged(tmp_path):
+    for name in ("gone", "edited"):
+        (tmp_path / f"{name}.py").write_text("import time\ndef nap(): time.sleep(0.05)\n")
+    program = write(
+        tmp_path, "import gone, edited\nprint(flush=True)\nwhile 1: gone.nap(); edited.nap()"
+    )
+    with started(SYSTEM_PYTHON, program) as target:
+        target.stdout.readline()
+        time.sleep(0.05)
+        (tmp_path / "gone.py").unlink()
+        (tmp_path / "edited.py").write_text("# a new first line\n")
+        report = run("-p", target.pid, "--duration", "0.4", cwd=tmp_path).stdout
+    assert "source not available: No such file" in report
+    assert "modified after the program started" in report
+    assert saved(tmp_path).json["files"][str(tmp_path / "gone.py")]["lines"][1]["wait_sec"] > 0.1
+
+
+def test_a_profile_that_cannot_be_saved_as_asked_is_not_lost(tmp_path):
+    (tmp_path / "out").mkdir()
+    program = write(tmp_path, WORK + "os.rmdir('out')\n")
+    environment = {"TMPDIR": str(tmp_path)}
+    result = run("-o", "out/p.json", "--", SYSTEM_PYTHON, program, cwd=tmp_path, env=environment)
+    assert result.returncode == 125
+    (rescued,) = tmp_path.glob("scalene-profile-*.json")
+    assert str(rescued) in result.stderr
+    assert Profile(rescued, program).sum("nap", "wait_sec") >= 0.19
+
+
+def test_a_full_ring_buffer_is_counted_and_shown(tmp_path):
+    program = write(
+        tmp_path, "print(flush=True)\ninput()\nfor _ in range(200_000): bytes(int(1e3))\n"
+    )
+    with started(BINARY, "--", SYSTEM_PYTHON, program, cwd=tmp_path) as profiler:
+        profiler.stdout.readline()
+        profiler.send_signal(signal.SIGSTOP)
+        profiler.stdin.write("\n")
+        profiler.stdin.flush()
+        time.sleep(2)
+        profiler.send_signal(signal.SIGCONT)
+        report, _ = profiler.communicate(timeout=TIMEOUT)
+    trust = saved(tmp_path).trust
+    assert f"{trust['lost']['memory_events']} memory events" in " ".join(report.split())
+    assert "n_malloc_mb" in trust["lower_bounds"]
+
+
+def test_the_git_commit_is_recorded(tmp_path):
+    git = ["git", "-C", str(tmp_path), "-c", "user.name=x", "-c", "user.email=x@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "x"], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    for _ in ("loose", "packed"):
+        profile = launch(tmp_path, SYSTEM_PYTHON, write(tmp_path, ""), cwd=tmp_path)
+        assert profile.ours["environment"]["git_commit"] == commit
+        subprocess.run([*git, "pack-refs", "--all"], check=True)
+
+
+class TestRefusals:
+    def check(self, result, status, *phrases):
+        assert result.returncode == status
+        (message,) = result.stderr.splitlines()
+        assert all(phrase in message for phrase in phrases), message
+
+    def test_a_command_that_cannot_run(self, tmp_path):
+        self.check(run("--", "no-such-program", cwd=tmp_path), 127, "no-such-program", "PATH")
+        self.check(run("--", write(tmp_path, ""), cwd=tmp_path), 126, "interpreter")
+        self.check(run("--", "true", cwd=tmp_path), 125, "no Python")
+        self.check(run("--", "sh", "-c", "exit 9", cwd=tmp_path), 9, "no Python")
+        assert os.listdir(tmp_path) == ["program.py"]
+
+    def test_a_process_that_is_not_python(self, tmp_path):
+        with started("sleep", "60") as target:
+            self.check(run("-p", target.pid, cwd=tmp_path), 1, "sleep", "not Python")
+
+    @pytest.mark.parametrize(
+        "python", [p for p in interpreters.installed() if p.version < (3, 8)], ids=str
+    )
+    def test_an_old_interpreter_by_name(self, tmp_path, python):
+        nap = [python.path, "-c", "import time; time.sleep(0.8)"]
+        self.check(run("--", *nap, cwd=tmp_path), 125, f"CPython {python}", "not supported")
+        with started(*nap) as target:
+            self.check(run("-p", target.pid, cwd=tmp_path), 1, f"CPython {python}", "not supported")
+
+    def test_a_future_interpreter_by_name(self, tmp_path):
+        """A copy of a real one, with only the number in Py_Version changed."""
+        query = "import ctypes as c; print(c.addressof(c.c_int.in_dll(c.pythonapi, 'Py_Version')))"
+        query += "; print(next(open('/proc/self/maps')).split('-')[0])"
+        address, base = subprocess.check_output([SYSTEM_PYTHON, "-c", query], text=True).split()
+        future = shutil.copy(SYSTEM_PYTHON, tmp_path / "python")
+        with open(future, "r+b") as file:
+            file.seek(int(address) - int(base, 16) + 2)
+            file.write(bytes([42]))
+        result = run("--", future, "-c", "import time; time.sleep(0.2)", cwd=tmp_path)
+        self.check(result, 125, "CPython 3.42", "not supported")
+
+    def test_without_privileges(self, public):
+        binary = shutil.copy(BINARY, public)
+        user = dict(user=NOBODY.pw_uid, group=NOBODY.pw_gid, extra_groups=[], cwd=public)
+        for owner in ({}, user):
+            with started(SYSTEM_PYTHON, "-c", "input('\\n')", **owner) as target:
+                target.stdout.readline()
+                self.check(
+                    run("-p", target.pid, executable=binary, **user), 1, "permission", "sudo"
+                )
+
+    def test_without_btf(self, tmp_path):
+        hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
+        command = ["unshare", "--mount", "sh", "-c", hide, "-", BINARY, "--", SYSTEM_PYTHON, "-V"]
+        result = subprocess.run(
+            command, capture_output=True, text=True, cwd=tmp_path, env=ENVIRONMENT
+        )
+        self.check(result, 125, "BTF", "CONFIG_DEBUG_INFO_BTF")
+        assert result.stdout == ""

@@ -1,0 +1,126 @@
+"""Bytes per line, against the sizes that each program asks for."""
+
+import pytest
+from harness import CPU, SYSTEM_PYTHON, attach, each_python, launch
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+with_gil = each_python(lambda python: not python.free_threaded)
+
+
+def check(profile, mark, field, megabytes, tolerance, record):
+    found = profile.sum(mark, field)
+    record(f"{mark} {field}", f"{found / megabytes:.3f} of the truth")
+    assert found == pytest.approx(megabytes, rel=tolerance), (mark, field)
+
+
+def check_big_blocks(profile, record):
+    blocks = {str(size): size for size in (1, 3, 20, 100, 512)}
+    native = dict(calloc=30, aligned=40, posix_memalign=50)
+    for mark, size in {**blocks, **native, "anonymous": 60}.items():
+        for field in ("n_malloc_mb", "n_peak_mb", "held_mb"):
+            check(profile, mark, field, size, 0.05, record)
+    assert all(profile.sum(mark, "n_python_fraction") > 0.95 for mark in blocks)
+    assert all(profile.sum(mark, "n_python_fraction") < 0.05 for mark in native)
+
+    check(profile, "realloc", "n_malloc_mb", 180, 0.05, record)
+    check(profile, "realloc", "held_mb", 200, 0.05, record)
+    check(profile, "100", "resident_mb", 100, 0.05, record)
+    assert profile.sum("512", "resident_mb") < 2
+    assert profile.sum("file", "n_malloc_mb") + profile.sum("reservation", "n_malloc_mb") < 1.1
+
+
+@with_gil
+def test_big_blocks(tmp_path, python, record_property):
+    profile = launch(tmp_path, python, "big_blocks.py")
+    check_big_blocks(profile, record_property)
+    check(profile, "five_times", "n_peak_mb", 10, 0.05, record_property)
+    check(profile, "five_times", "n_malloc_mb", 50, 0.05, record_property)
+    assert profile.sum("five_times", "held_mb") + profile.sum("malloc", "held_mb") < 0.1
+    assert 0 < profile.sum("512", "n_avg_mb") < profile.sum("512", "n_peak_mb")
+    assert profile.trust["coverage"] == {"allocations": 1, "copies": 1}
+    assert not profile.trust["lower_bounds"]
+    peak = profile.json["max_footprint_mb"]
+    assert peak == pytest.approx(1016, rel=0.02)
+    assert max(mb for _, mb in profile.json["samples"]) == peak
+
+
+def test_big_blocks_are_seen_with_no_probes_at_all(tmp_path, record_property):
+    # A fixed threshold keeps glibc from serving later blocks out of its heap.
+    environment = {"MALLOC_MMAP_THRESHOLD_": "131072"}
+    options = ["--overhead", "0"]
+    profile = launch(tmp_path, SYSTEM_PYTHON, "big_blocks.py", options=options, env=environment)
+    check_big_blocks(profile, record_property)
+    assert profile.trust["coverage"] == {"allocations": 0, "copies": 0}
+    assert {"n_malloc_mb", "copy_mb"} <= set(profile.trust["lower_bounds"])
+    assert profile.ours["totals"]["overhead_sec"] == 0
+
+
+@with_gil
+@pytest.mark.parametrize("start", [launch, attach])
+@pytest.mark.parametrize("where", ["--main", "--thread"])
+def test_small_objects_and_reused_heap(tmp_path, python, start, where, record_property):
+    profile = start(tmp_path, python, "small_blocks.py", where)
+    for field in ("n_malloc_mb", "n_peak_mb", "held_mb"):
+        check(profile, "objects", field, profile.truth["objects"], 0.1, record_property)
+        check(profile, "reused", field, 100, 0.1, record_property)
+    assert profile.sum("first", "held_mb") < 1.2  # it may have opened an arena
+
+
+@pytest.mark.parametrize("where", ["--main", "--thread"])
+def test_heap_growth_stands_in_for_probes_as_an_estimate(tmp_path, where, record_property):
+    profile = launch(tmp_path, SYSTEM_PYTHON, "touched.py", where, options=["--overhead", "0"])
+    check(profile, "mid", "n_malloc_mb", 100, 0.1, record_property)
+    check(profile, "mid", "estimated_malloc_mb", 100, 0.1, record_property)
+    assert profile.sum("mid", "n_python_fraction") > 0.95
+
+
+@each_python(lambda python: python.free_threaded)
+@pytest.mark.parametrize("start", [launch, attach])
+@pytest.mark.parametrize("where", ["--main", "--thread"])
+def test_touched_memory_when_free_threaded(tmp_path, python, start, where, record_property):
+    profile = start(tmp_path, python, "touched.py", where)
+    for mark, size in profile.truth.items():
+        check(profile, mark, "n_malloc_mb", size, 0.1, record_property)
+    assert "n_peak_mb" in profile.trust["estimates"]
+
+
+@each_python()
+def test_copies(tmp_path, python, record_property):
+    profile = launch(tmp_path, python, "copies.py")
+    check(profile, "memcpy", "copy_mb", 1200, 0.05, record_property)
+    check(profile, "memmove", "copy_mb", 100, 0.05, record_property)
+    assert profile.sum("memcpy", "copy_sec") == pytest.approx(profile.truth["memcpy"], rel=0.15)
+    assert profile.sum("tiny", "copy_mb") == 0
+    assert 64 < profile.trust["copy_threshold_bytes"] <= 65536
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    ["-AVX512F,-AVX512VL", "-ERMS", "-AVX512VL,-AVX_Fast_Unaligned_Load", "-AVX512VL,-ERMS"],
+)
+def test_copies_with_other_variants_of_memcpy(tmp_path, hidden, record_property):
+    environment = {"GLIBC_TUNABLES": f"glibc.cpu.hwcaps={hidden}"}
+    profile = launch(tmp_path, SYSTEM_PYTHON, "copies.py", env=environment)
+    check(profile, "memcpy", "copy_mb", 1200, 0.05, record_property)
+    check(profile, "memmove", "copy_mb", 100, 0.05, record_property)
+
+
+def test_the_governor_detaches_and_says_so(tmp_path):
+    profile = launch(tmp_path, SYSTEM_PYTHON, "churn.py")
+    assert 0 < profile.trust["coverage"]["allocations"] < 0.5
+    assert "n_malloc_mb" in profile.trust["lower_bounds"]
+    assert profile.sum("churn", "overhead_sec") > 0.05
+    assert profile.sum("churn", *CPU) == pytest.approx(profile.truth["churn"], rel=0.1)
+    assert profile.sum("large", "held_mb") == pytest.approx(64, rel=0.05)
+
+
+def test_exact_never_detaches(tmp_path):
+    profile = launch(tmp_path, SYSTEM_PYTHON, "churn.py", options=["--exact"])
+    assert profile.trust["coverage"]["allocations"] == 1
+    assert profile.trust["lost"]["memory_events"] == 0
+    asked = profile.truth["rounds"] * 1033 / 2**20
+    assert profile.sum("churn", "n_malloc_mb") == pytest.approx(asked, rel=0.01)
+    assert profile.sum("churn", "n_peak_mb") < 1.1
+    # Traps take nearly all of the time here, and must not pass for the program's own.
+    assert profile.sum("churn", "overhead_sec") > 0.7 * profile.sum("churn", *CPU)
