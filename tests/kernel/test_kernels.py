@@ -14,7 +14,8 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the gues
 SCRIPT = f"""
 launch() {{
     name=$1; shift
-    {BINARY} "$@" -o $name.json -- {SYSTEM_PYTHON} {PROGRAMS}/$name.py --thread >$name.out 2>$name.err
+    {BINARY} "$@" -o $name.json -- {SYSTEM_PYTHON} {PROGRAMS}/$name.py --thread \
+        >$name.out 2>$name.err
 }}
 launch time_kinds --cpu-sampling-rate 0.004
 launch big_blocks --exact --cpu-sampling-rate 0.01

@@ -285,7 +285,7 @@ static json_t *parse_file(const char *path, GError **error)
 {
 	struct input input = { .stream = fopen(path, "re") };
 	struct stat status;
-	json_error_t fault;
+	json_error_t fault = { 0 };
 	json_t *root = NULL;
 	if (!input.stream)
 		input.failure = errno;

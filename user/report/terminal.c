@@ -130,7 +130,7 @@ char *format_sparkline(const GArray *points, int width)
 	for (guint i = 0; points && i < points->len; i++)
 		peak = MAX(peak, g_array_index(points, struct point, i).mb);
 	GString *line = g_string_new(NULL);
-	for (size_t mark = 0; peak > 0 && mark < (size_t)width; mark++) {
+	for (size_t mark = 0; points && peak > 0 && mark < (size_t)width; mark++) {
 		size_t first = mark * points->len / (size_t)width;
 		size_t end = MAX((mark + 1) * points->len / (size_t)width, first + 1);
 		double most = 0;
