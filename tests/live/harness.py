@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,10 @@ CPU = ("python_sec", "native_sec", "kernel_sec", "overhead_sec")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
 ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
 ENVIRONMENT.pop("COLUMNS", None)
+
+
+# A shell's background jobs ignore SIGINT, and the programs that we start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def each_python(wanted=lambda python: True):
@@ -45,14 +50,15 @@ def run(*arguments, env=None, **options):
 
 @contextlib.contextmanager
 def started(*command, **options):
-    """A process with pipes on its streams, killed at the end."""
+    """A process with pipes on its streams. At the end it is killed, with all that it started."""
     pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    options = {"env": ENVIRONMENT, **pipes, **options}
+    options = {"env": ENVIRONMENT, "start_new_session": True, **pipes, **options}
     with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
         try:
             yield process
         finally:
-            process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 class Profile:

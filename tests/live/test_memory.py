@@ -81,7 +81,7 @@ def test_heap_growth_stands_in_for_probes_as_an_estimate(tmp_path, where, record
 def test_touched_memory_when_free_threaded(tmp_path, python, start, where, record_property):
     profile = start(tmp_path, python, "touched.py", where)
     for mark, size in profile.truth.items():
-        check(profile, mark, "n_malloc_mb", size, 0.1, record_property)
+        check(profile, mark, "held_mb", size, 0.1, record_property)
     assert "n_peak_mb" in profile.trust["estimates"]
 
 

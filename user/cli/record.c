@@ -28,17 +28,20 @@ static int open_pid(pid_t pid)
 	return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
-/* A signal that came to us ignored, as under nohup, stays ignored. */
 static int catch_signals(bool launched)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
 	sigset_t signals;
 	sigemptyset(&signals);
-	for (size_t i = 0; i < (launched ? G_N_ELEMENTS(numbers) : 4); i++) {
-		struct sigaction action;
-		if (numbers[i] != SIGHUP ||
-		    (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
-			sigaddset(&signals, numbers[i]);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+	/* Under nohup, a hang-up must not end the capture. */
+	struct sigaction hang_up;
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	if (launched) {
+		sigaddset(&signals, SIGUSR1);
+		sigaddset(&signals, SIGUSR2);
 	}
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);

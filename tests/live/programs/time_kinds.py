@@ -1,6 +1,6 @@
-import hashlib
 import os
 import time
+import zlib
 
 from measuring import repeats, run, timed
 
@@ -23,11 +23,11 @@ def main():
         sum(range(n))  # @native
 
     block = bytes(100_000)
-    block = bytes(100 * repeats(lambda: hashlib.md5(block), 0.1))  # 100 microseconds' worth
-    n = repeats(lambda: hashlib.md5(block), SECONDS)
+    block = bytes(100 * repeats(lambda: zlib.crc32(block), 0.1))  # 100 microseconds' worth
+    n = repeats(lambda: zlib.crc32(block), SECONDS)
     with timed("short_calls"):
         for _ in range(n):
-            hashlib.md5(block)  # @short_calls
+            zlib.crc32(block)  # @short_calls
 
     zeros, buffer = os.open("/dev/zero", os.O_RDONLY), [bytearray(1 << 22)]
     n = repeats(lambda: os.readv(zeros, buffer), SECONDS)
