@@ -30,6 +30,7 @@ struct wait_slot {
 	__u64 walked_at_ns;
 	__u64 wait_ns;
 	__u64 idle_ns;
+	__u64 gil_held_ns;
 };
 
 /* An allocator call that has been entered and has not returned. */
@@ -54,13 +55,19 @@ struct thread {
 	__u64 failed_searches;
 	__u64 next_search_ns;
 	__u64 probed_return_ip;
+	__u32 gil_role;  /* in the current wait: FLAG_WAITS_FOR_GIL, FLAG_HOLDS_GIL or 0 */
+	__u32 gc_window; /* in which the running collection began, or 0 */
+	__u64 waited_ns; /* in all */
+	__u64 gc_started_ns;
+	__u64 waited_before_gc_ns;
 	struct allocator_call call;
 	struct wait_slot slots[WAIT_SLOTS];
 };
 
-struct address_space {
+struct image_state {
 	__u64 brk;
 	__s64 resident_pages;
+	__s64 gil_waiters;
 };
 
 /* A task is profiled if and only if it has an entry here. */
@@ -82,8 +89,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_IMAGES);
 	__type(key, __u32);
-	__type(value, struct address_space);
-} address_spaces __weak SEC(".maps");
+	__type(value, struct image_state);
+} image_states __weak SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -106,6 +113,9 @@ extern __u32 page_shift;
 int stack_find_top(struct walk *walk, struct thread *thread);
 int stack_walk(struct walk *walk);
 __u64 stack_signature(struct walk *walk);
+int stack_read_collector(struct walk *walk);
+int stack_gil_role(struct walk *walk, __u64 futex);
+int stack_add_native(struct walk *walk);
 int wait_end(struct thread *thread, __u64 now_ns);
 int wait_adopt(struct thread *thread, __u64 thread_pointer);
 int wait_close(struct thread *thread);
@@ -126,6 +136,12 @@ static __always_inline struct image_config *config_of(const struct thread *threa
 {
 	__u32 image = thread->image;
 	return bpf_map_lookup_elem(&image_configs, &image);
+}
+
+static __always_inline struct image_state *state_of(const struct thread *thread)
+{
+	__u32 image = thread->image;
+	return bpf_map_lookup_elem(&image_states, &image);
 }
 
 /* How many eighths of the ring may be full. A flood of one kind must not crowd out the next. */

@@ -21,20 +21,14 @@ static __always_inline bool is_reservation(__u64 address)
 }
 
 /* Returns the bytes that became resident since the last report, once they are worth one. */
-static __always_inline __u64 take_resident_growth(struct address_space *space)
+static __always_inline __u64 take_resident_growth(struct image_state *state)
 {
 	__s64 now = resident_pages(bpf_get_current_task_btf()->mm);
-	__s64 growth = now - space->resident_pages;
+	__s64 growth = now - state->resident_pages;
 	if (growth >= 0 && growth < RESIDENT_STEP_PAGES)
 		return 0;
-	growth = now - __sync_lock_test_and_set(&space->resident_pages, now);
+	growth = now - __sync_lock_test_and_set(&state->resident_pages, now);
 	return growth > 0 ? (__u64)growth << page_shift : 0;
-}
-
-static __always_inline struct address_space *address_space_of(const struct thread *thread)
-{
-	__u32 image = thread->image;
-	return bpf_map_lookup_elem(&address_spaces, &image);
 }
 
 /* Sends a memory event of the current thread, with its stacks unless it only releases memory. */
@@ -45,9 +39,8 @@ __noinline int report_mapping(struct thread *thread, struct event *facts)
 		return 0;
 	/* The block that a probed allocator returns is the allocation, not how it got the room. */
 	if (facts->kind != EVENT_UNMAP && in_probed_allocator(thread, config)) {
-		facts->kind = EVENT_TOUCH;
-		facts->flags = 0;
-		if (!facts->memory.resident_growth)
+		facts->flags = FLAG_IN_ALLOCATOR;
+		if (facts->kind != EVENT_HEAP_GROWTH && !facts->memory.resident_growth)
 			return 0;
 	}
 	struct walk *walk = walk_claim(facts->kind, thread, config);
@@ -55,25 +48,16 @@ __noinline int report_mapping(struct thread *thread, struct event *facts)
 		count_loss(LOST_MEMORY_EVENTS);
 		return 0;
 	}
-	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	struct event *event = &walk->event;
-	event->flags = facts->flags;
-	event->memory = facts->memory;
-	event->memory.user.ip = REG_IP(user);
-	event->memory.user.sp = REG_SP(user);
-	event->memory.user.fp = REG_FP(user);
-	event->memory.user.link = REG_LINK(user);
-
+	walk->event.flags = facts->flags;
+	walk->event.memory = facts->memory;
+	walk->event.user.ip =
+		REG_IP((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (facts->kind != EVENT_UNMAP) {
 		stack_find_top(walk, thread);
 		stack_walk(walk);
+		if (facts->kind != EVENT_TOUCH && !(facts->flags & FLAG_IN_ALLOCATOR))
+			stack_add_native(walk);
 	}
-	/* Enough of the C stack for user space to see who called into libc. */
-	__u64 depth = event->depth;
-	if (facts->kind != EVENT_UNMAP && facts->kind != EVENT_TOUCH && depth <= MAX_FRAMES &&
-	    !bpf_probe_read_user(&walk->frames[depth], 8 * NATIVE_STACK_WORDS,
-				 (void *)event->memory.user.sp))
-		event->flags |= FLAG_NATIVE_STACK;
 	if (walk_send(walk, URGENCY_SAMPLE))
 		count_loss(LOST_MEMORY_EVENTS);
 	walk_release(walk);
@@ -89,7 +73,7 @@ static __always_inline bool is_allocation(__u64 protection, __u64 flags)
 
 /* Describes a successful call. Returns false if it neither takes nor gives back memory. */
 static __always_inline bool describe_call(struct event *facts, struct pt_regs *call, __u64 result,
-					  struct address_space *space)
+					  struct image_state *state)
 {
 	__u64 third = REG_ARG3(call);
 	facts->kind = EVENT_UNMAP;
@@ -111,8 +95,8 @@ static __always_inline bool describe_call(struct event *facts, struct pt_regs *c
 		facts->memory.size = third;
 		return true;
 	case NR_BRK: {
-		__u64 old = space->brk;
-		space->brk = result;
+		__u64 old = state->brk;
+		state->brk = result;
 		facts->kind = result > old ? EVENT_HEAP_GROWTH : EVENT_UNMAP;
 		facts->memory.address = result > old ? old : result;
 		facts->memory.size = result > old ? result - old : old - result;
@@ -141,18 +125,18 @@ int on_syscall_exit(__u64 *arguments)
 		return 0;
 	__u64 result = arguments[1];
 	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	struct address_space *space = thread ? address_space_of(thread) : NULL;
-	if (!space || result >= (__u64)-MAX_ERRNO)
+	struct image_state *state = thread ? state_of(thread) : NULL;
+	if (!state || result >= (__u64)-MAX_ERRNO)
 		return 0;
 
 	struct event facts = { 0 };
-	if (describe_call(&facts, call, result, space))
+	if (describe_call(&facts, call, result, state))
 		report_mapping(thread, &facts);
 
 	/* MAP_POPULATE makes pages resident with no fault, and an unmap lowers the base line. */
 	__builtin_memset(&facts, 0, sizeof(facts));
 	facts.kind = EVENT_TOUCH;
-	facts.memory.resident_growth = take_resident_growth(space);
+	facts.memory.resident_growth = take_resident_growth(state);
 	if (facts.memory.resident_growth)
 		report_mapping(thread, &facts);
 	return 0;
@@ -164,12 +148,12 @@ int on_fault(struct bpf_perf_event_data *context)
 {
 	__u64 address = context->addr;
 	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	struct address_space *space = thread ? address_space_of(thread) : NULL;
-	if (!space)
+	struct image_state *state = thread ? state_of(thread) : NULL;
+	if (!state)
 		return 0;
 
 	struct event facts = { .kind = EVENT_TOUCH };
-	facts.memory.resident_growth = take_resident_growth(space);
+	facts.memory.resident_growth = take_resident_growth(state);
 	bool huge = facts.memory.resident_growth >= HUGE_PAGE_BYTES;
 	bool halves_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift ==
 			      TOUCH_GRANULE_BYTES / 2 >> page_shift;

@@ -19,7 +19,7 @@ if get_option('werror')
 endif
 
 bpf_objects = []
-foreach name : ['stack', 'ticks', 'waits', 'tasks', 'mappings', 'probes']
+foreach name : ['stack', 'ticks', 'waits', 'tasks', 'mappings', 'probes', 'interpreter']
   bpf_objects += custom_target(
     name + '.bpf.o',
     input: name + '.bpf.c',

@@ -18,7 +18,7 @@ static __always_inline void report_free(struct thread *thread, const struct imag
 	event_init(&event, is_finalizing(config) ? EVENT_FINALIZING : EVENT_FREE, thread);
 	event.flags = flags;
 	event.memory.address = pointer;
-	event.memory.size = chunk_header(config, pointer);
+	event.memory.chunk_header = chunk_header(config, pointer);
 	if (ring_send(&event, sizeof(event), URGENCY_PROBE) && event.kind == EVENT_FREE)
 		count_loss(LOST_MEMORY_EVENTS);
 }
@@ -92,7 +92,8 @@ int on_allocator_return(struct pt_regs *registers)
 	}
 	walk->event.memory.address = block;
 	walk->event.memory.size = call->size;
-	walk->event.memory.user.ip = caller;
+	walk->event.memory.chunk_header = chunk_header(config, block);
+	walk->event.user.ip = caller;
 	if (resizes) {
 		walk->event.flags = FLAG_REALLOC;
 		walk->event.memory.old_address = call->pointer;

@@ -10,6 +10,7 @@
 #define CODE_CHUNK_BYTES 4096
 #define NATIVE_STACK_WORDS 96
 #define WAIT_SLOTS 8
+#define MAX_MODULE_NAME_BYTES 256
 /* In a reservation, a fault on the middle page of a granule stands for all of it. */
 #define TOUCH_GRANULE_BYTES (64 << 10)
 #define HUGE_PAGE_BYTES (2 << 20)
@@ -19,6 +20,13 @@
 #define FRAME_NOT_STARTED ((1U << FRAME_INDEX_BITS) - 1)
 #define FRAME_CODE_ID(frame) ((frame) >> FRAME_INDEX_BITS)
 #define FRAME_INDEX(frame) ((__u32)(frame)&FRAME_NOT_STARTED)
+
+/* From 3.14, pointers on a frame may carry these bits. */
+#define STACKREF_TAG_BITS 3ULL
+/* A str's state word, once shifted by str_kind_shift. */
+#define STR_KIND_BITS 7
+#define STR_IS_COMPACT 8
+#define STR_IS_ASCII 16
 
 /* Where one interpreter keeps things. A zero offset marked "optional" means it has no such field.
  */
@@ -65,9 +73,30 @@ struct py_layout {
 	__u8 str_kind_shift;
 	__u8 str_ascii_data;
 	__u8 str_compact_data;
-	__u8 padding[2];
+
+	__u8 gil_bytes;
+	__u8 tstate_interp;
+	__u16 interp_gil; /* optional: a pointer, from 3.12 */
+	__u16 runtime_gc; /* optional: 3.8 */
+	__u16 interp_gc;
+	__u16 gc_collecting;
+	__u8 gc_stats_before; /* how far before gc_collecting the statistics are */
+	__u8 gc_stats_bytes;
+	__u8 gc_stats_count;
+	__u8 gc_young_records; /* optional: from 3.15 they are rings, behind a pointer */
+	__u8 gc_old_records;
+
+	/* Only user space reads suspended coroutines. */
+	__u8 gen_frame;   /* a pointer up to 3.10, and then the frame itself */
+	__u8 gen_state;   /* optional: from 3.11 */
+	__u8 frame_state; /* optional: 3.10 */
+	__s8 first_suspended, last_suspended;
+	__u8 frame_stack;     /* optional: where the values start, if the top is an index */
+	__u8 frame_stack_top; /* a pointer, or an index */
+	__u16 interp_modules;
+	__u16 padding;
 };
-_Static_assert(sizeof(struct py_layout) == 64, "py_layout has hidden padding");
+_Static_assert(sizeof(struct py_layout) == 88, "py_layout has hidden padding");
 
 /*
  * An image is one process between a fork or exec and the next exec or exit. Its id is never
@@ -79,7 +108,8 @@ struct image_config {
 	__u16 alloc_window; /* nonzero while the allocator probes are complete; new each time */
 	__u8 copy_window;   /* nonzero while the copy probe is on */
 	__u8 glibc_chunks;  /* a block's size can be read from the word before it */
-	__u64 min_copy_bytes;
+	__u32 min_copy_bytes;
+	__u32 gc_window; /* as alloc_window, for the collector's probes */
 };
 
 enum event_kind {
@@ -101,6 +131,9 @@ enum event_kind {
 	EVENT_FREE,
 	EVENT_COPY,
 	EVENT_FINALIZING,
+	EVENT_COLLECTION,
+	EVENT_IMPORT_START, /* the name of the module follows, in place of frames */
+	EVENT_IMPORT_DONE,
 };
 
 enum event_flag {
@@ -112,6 +145,9 @@ enum event_flag {
 	FLAG_REALLOC = 1 << 5,
 	FLAG_RESERVATION = 1 << 6,  /* the address lies in reserved anonymous memory */
 	FLAG_NATIVE_STACK = 1 << 7, /* NATIVE_STACK_WORDS follow the frames */
+	FLAG_WAITS_FOR_GIL = 1 << 8,
+	FLAG_COLLECTING = 1 << 9,    /* inside the cycle collector */
+	FLAG_IN_ALLOCATOR = 1 << 10, /* the heap grew for a block that has an event of its own */
 };
 
 struct native_registers {
@@ -137,20 +173,29 @@ struct event {
 		} thread;
 		struct {
 			__u64 ip, period_ns;
+			__u64 gil_waiters;
+			__u64 collections; /* finished by this interpreter so far */
 		} tick;
 		/* Totals are those of the slot's previous stack; any new stack replaces it. */
 		struct {
-			__u64 slot, wait_ns, idle_ns, thread_pointer;
+			__u64 slot, wait_ns, idle_ns;
+			__u64 gil_held_ns; /* what others waited for the GIL, which it held
+					      meanwhile */
+			__u64 thread_pointer;
 		} wait;
+		struct {
+			__u64 pause_ns, cpu_ns;
+		} collection;
 		struct {
 			__u64 address, size;
 			__u64 old_address, old_size;
 			__u64 resident_growth;
-			struct native_registers user;
+			__u64 chunk_header; /* glibc's word before a block, or 0 */
 		} memory;
 	};
+	struct native_registers user;
 };
-_Static_assert(sizeof(struct event) == 96, "event has hidden padding");
+_Static_assert(sizeof(struct event) == 104, "event has hidden padding");
 
 enum code_part_kind {
 	CODE_NAME,
@@ -187,12 +232,22 @@ enum allocator_call_kind {
 	CALL_FREE,
 };
 
+/* The cookie of a USDT probe. For PROBE_IMPORT_START, the name's place in pt_regs lies above it. */
+enum interpreter_probe {
+	PROBE_GC_START,
+	PROBE_GC_DONE,
+	PROBE_IMPORT_START,
+	PROBE_IMPORT_DONE,
+};
+#define PROBE_ARGUMENT_SHIFT 8
+
 enum kernel_loss {
 	LOST_TICKS,
 	LOST_WAITS,
 	LOST_MEMORY_EVENTS,
 	LOST_COPIES,
 	LOST_TASKS,
+	LOST_INTERPRETER_EVENTS,
 	KERNEL_LOSSES,
 };
 

@@ -7,6 +7,8 @@
 #define FREE_SEARCHES 16
 #define SEARCH_PAUSE_NS_PER_STATE 5000
 
+#define GC_GENERATIONS 3
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 bool finished;
@@ -81,4 +83,72 @@ __noinline int stack_walk(struct walk *walk)
 __noinline __u64 stack_signature(struct walk *walk)
 {
 	return walk ? walk_signature(walk) : 1;
+}
+
+/* Appends enough of the C stack for user space to see who called into libc. */
+__noinline int stack_add_native(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct event *event = &walk->event;
+	event->user = (struct native_registers){ REG_IP(user), REG_SP(user), REG_FP(user),
+						 REG_LINK(user) };
+	__u64 depth = event->depth;
+	if (depth <= MAX_FRAMES &&
+	    !bpf_probe_read_user(&walk->frames[depth], 8 * NATIVE_STACK_WORDS,
+				 (void *)event->user.sp))
+		event->flags |= FLAG_NATIVE_STACK;
+	return 0;
+}
+
+/* For a thread that blocks: FLAG_WAITS_FOR_GIL, FLAG_HOLDS_GIL or 0. `futex` is 0 for other waits.
+ */
+__noinline int stack_gil_role(struct walk *walk, __u64 futex)
+{
+	if (!walk || !walk->frame)
+		return 0;
+	const struct py_layout *py = &walk->py;
+	if (futex) {
+		/* Every wait for the GIL is on one of the locks inside its structure. */
+		__u64 gil = py->runtime + py->runtime_gil;
+		if (py->interp_gil)
+			gil = walk_word(walk, walk_word(walk, walk->tstate + py->tstate_interp) +
+						      py->interp_gil);
+		if (futex - gil < py->gil_bytes)
+			return FLAG_WAITS_FOR_GIL;
+	}
+	return walk_holds_gil(walk) ? FLAG_HOLDS_GIL : 0;
+}
+
+/* Adds to a tick whether the collector is running, and how many collections it has finished. */
+__noinline int stack_read_collector(struct walk *walk)
+{
+	if (!walk || !(walk->event.flags & FLAG_HOLDS_GIL))
+		return 0;
+	const struct py_layout *py = &walk->py;
+	__u64 gc = py->runtime_gc
+			   ? py->runtime + py->runtime_gc
+			   : walk_word(walk, walk->tstate + py->tstate_interp) + py->interp_gc;
+	if ((__u32)walk_word(walk, gc + py->gc_collecting))
+		walk->event.flags |= FLAG_COLLECTING;
+
+	__u64 stats = gc + py->gc_collecting - py->gc_stats_before;
+	if (py->gc_young_records)
+		stats = walk_word(walk, stats);
+	for (int generation = 0; generation < GC_GENERATIONS; generation++) {
+		__u64 latest = stats;
+		if (py->gc_young_records) {
+			/* A ring of records, and after it the index of the newest in a word of its
+			 * own. */
+			stats += (__u64)py->gc_stats_bytes *
+				 (generation ? py->gc_old_records : py->gc_young_records);
+			latest += (__u64)py->gc_stats_bytes * (__u8)walk_word(walk, stats);
+			stats += 8;
+		} else {
+			stats += py->gc_stats_bytes;
+		}
+		walk->event.tick.collections += walk_word(walk, latest + py->gc_stats_count);
+	}
+	return 0;
 }

@@ -30,8 +30,8 @@ static __always_inline __u32 image_begin(struct task_struct *task)
 {
 	__u32 image = __sync_fetch_and_add(&last_image, 1) + 1;
 	struct mm_struct *mm = task->mm;
-	struct address_space space = { .brk = mm->brk, .resident_pages = resident_pages(mm) };
-	if (bpf_map_update_elem(&address_spaces, &image, &space, BPF_ANY) == 0)
+	struct image_state state = { .brk = mm->brk, .resident_pages = resident_pages(mm) };
+	if (bpf_map_update_elem(&image_states, &image, &state, BPF_ANY) == 0)
 		return image;
 	count_loss(LOST_TASKS);
 	return 0;
@@ -93,6 +93,7 @@ int on_fork(__u64 *arguments)
 		struct image_config config = *inherited;
 		config.alloc_window = 0;
 		config.copy_window = 0;
+		config.gc_window = 0;
 		bpf_map_update_elem(&image_configs, &image, &config, BPF_ANY);
 	}
 	announce(EVENT_FORK, child, parent->image);
@@ -114,6 +115,7 @@ int on_exec(__u64 *arguments)
 	thread->tstate = 0;
 	thread->failed_searches = 0;
 	thread->call.window = 0;
+	thread->gc_window = 0;
 	thread->state = THREAD_UNTRACKED;
 	announce(EVENT_EXEC, thread, previous_image);
 	return 0;

@@ -38,6 +38,15 @@ int on_tick(struct bpf_perf_event_data *context)
 		walk->event.flags |= FLAG_IN_KERNEL;
 	if (in_return_probe(task, user, thread, config))
 		walk->event.flags |= FLAG_IN_RETURN_PROBE;
-	walk_finish(walk, thread, URGENCY_SAMPLE, LOST_TICKS);
+	struct image_state *state = state_of(thread);
+	if (state && state->gil_waiters > 0)
+		walk->event.tick.gil_waiters = state->gil_waiters;
+
+	stack_find_top(walk, thread);
+	stack_walk(walk);
+	stack_read_collector(walk);
+	if (walk_send(walk, URGENCY_SAMPLE))
+		count_loss(LOST_TICKS);
+	walk_release(walk);
 	return 0;
 }

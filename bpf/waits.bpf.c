@@ -58,10 +58,20 @@ __noinline int wait_end(struct thread *thread, __u64 now_ns)
 
 	if (thread->shares_idle)
 		__sync_fetch_and_add(&idle_sharers, -1);
+	__s64 gil_waiters = 0;
+	struct image_state *state = thread->gil_role ? state_of(thread) : NULL;
+	if (state && thread->gil_role == FLAG_WAITS_FOR_GIL)
+		__sync_fetch_and_add(&state->gil_waiters, -1);
+	else if (state && state->gil_waiters > 0)
+		gil_waiters = state->gil_waiters;
+
 	__u64 index = thread->slot;
-	if (index >= WAIT_SLOTS || now_ns < thread->blocked_at_ns)
+	__u64 wait_ns = now_ns > thread->blocked_at_ns ? now_ns - thread->blocked_at_ns : 0;
+	thread->waited_ns += wait_ns;
+	if (index >= WAIT_SLOTS)
 		return 0;
-	thread->slots[index].wait_ns += now_ns - thread->blocked_at_ns;
+	thread->slots[index].wait_ns += wait_ns;
+	thread->slots[index].gil_held_ns += wait_ns * gil_waiters;
 	if (thread->shares_idle)
 		thread->slots[index].idle_ns += idle_clock_ns - thread->idle_clock_at_block;
 	return 0;
@@ -77,6 +87,7 @@ __noinline int wait_adopt(struct thread *thread, __u64 thread_pointer)
 	event.wait.thread_pointer = thread_pointer;
 	thread->slot = 0;
 	thread->next_slot = 1;
+	thread->gil_role = 0;
 	if (ring_send(&event, sizeof(event), URGENCY_SAMPLE)) {
 		count_loss(LOST_WAITS);
 		thread->slot = WAIT_SLOTS;
@@ -101,6 +112,7 @@ static long send_slot_total(__u64 index, struct thread **context)
 		event.wait.slot = index;
 		event.wait.wait_ns = slot->wait_ns;
 		event.wait.idle_ns = slot->idle_ns;
+		event.wait.gil_held_ns = slot->gil_held_ns;
 		if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
 			count_loss(LOST_WAITS);
 	}
@@ -143,7 +155,16 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	if (!paid_until_ns)
 		return;
 	__u64 now_ns = walk->event.time_ns;
-	__u64 signature = stack_signature(walk);
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	long call = SYSCALL_NUMBER(user);
+	__u64 first_argument = SYSCALL_ARG1(user);
+	thread->gil_role = stack_gil_role(walk, call == NR_FUTEX ? first_argument : 0);
+	struct image_state *state =
+		thread->gil_role == FLAG_WAITS_FOR_GIL ? state_of(thread) : NULL;
+	if (state)
+		__sync_fetch_and_add(&state->gil_waiters, 1);
+
+	__u64 signature = stack_signature(walk) ^ (thread->gil_role & FLAG_WAITS_FOR_GIL);
 	__u32 index = wait_find_slot(thread, signature) & (WAIT_SLOTS - 1);
 	struct wait_slot *slot = &thread->slots[index];
 
@@ -155,9 +176,16 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	}
 
 	stack_walk(walk);
+	/* A native library may be waiting for worker threads, whose time then belongs to this line.
+	 */
+	if (thread->gil_role == FLAG_WAITS_FOR_GIL)
+		walk->event.flags |= FLAG_WAITS_FOR_GIL;
+	else if (walk->frame && (call == NR_FUTEX || call == NR_SCHED_YIELD || call < 0))
+		stack_add_native(walk);
 	walk->event.wait.slot = index;
 	walk->event.wait.wait_ns = slot->wait_ns;
 	walk->event.wait.idle_ns = slot->idle_ns;
+	walk->event.wait.gil_held_ns = slot->gil_held_ns;
 	if (walk_send(walk, URGENCY_SAMPLE) == 0) {
 		*slot = (struct wait_slot){ .signature = signature, .walked_at_ns = now_ns };
 		thread->slot = index;
@@ -179,6 +207,7 @@ __noinline int wait_begin(struct thread *thread)
 		wait_end(thread, now_ns);
 
 	bool runs_python = false;
+	thread->gil_role = 0;
 	thread->slot = WAIT_SLOTS;
 	if (walk) {
 		stack_find_top(walk, thread);

@@ -50,7 +50,7 @@ enum {
 #define STATUS_BOUND_GILSTATE (1U << 3)
 #define STATUS_ACTIVE (1U << 4)
 #define FIRST_SHIM_OWNER 3 /* frames with this owner or a later one run no Python code */
-#define STACKREF_TAG_BITS 3ULL
+
 #define EXTENDED_ARG 144 /* up to 3.10 */
 #define GIL_LAST_HOLDER 8
 #define GIL_LOCKED 16
@@ -171,13 +171,12 @@ WALK_FUNCTION int walk_locate_part(struct walk *walk, int part)
 	walk->part_address = object + py->bytes_data;
 	walk->part.char_bytes = 1;
 	if (part != CODE_LINE_TABLE) {
-		/* From the lowest bit: three of character width, then "compact", then "ascii". */
 		__u32 state = FIELD32(walk->object, py->str_state) >> (py->str_kind_shift & 31);
-		walk->part.char_bytes = state & 7;
-		length = FIELD64(walk->object, py->str_length) * (state & 7);
-		if (!(state & 8))
+		walk->part.char_bytes = state & STR_KIND_BITS;
+		length = FIELD64(walk->object, py->str_length) * (state & STR_KIND_BITS);
+		if (!(state & STR_IS_COMPACT))
 			walk->part_address = walk_word(walk, object + py->str_compact_data);
-		else if (state & 16)
+		else if (state & STR_IS_ASCII)
 			walk->part_address = object + py->str_ascii_data;
 		else
 			walk->part_address = object + py->str_compact_data;

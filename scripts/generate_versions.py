@@ -42,6 +42,7 @@ PROBE = """
 #include <internal/pycore_runtime.h>
 #endif
 #if PY_MINOR_VERSION >= 14
+#include <internal/pycore_frame.h>
 #include <internal/pycore_interpframe.h>
 #elif PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
@@ -52,6 +53,7 @@ PROBE = """
 #define INTERP(member) offsetof(PyInterpreterState, member)
 #define TSTATE(member) offsetof(PyThreadState, member)
 #define FRAME(member) offsetof(_PyInterpreterFrame, member)
+#define GC(member) offsetof(struct _gc_runtime_state, member)
 #define CODE(member) offsetof(PyCodeObject, member)
 
 static int kind_shift(void)
@@ -126,6 +128,33 @@ FIELDS = [
     Field("str_kind_shift", "kind_shift()"),
     Field("str_ascii_data", "sizeof(PyASCIIObject)", 8, 99, "unicode_object.asciiobject_size"),
     Field("str_compact_data", "sizeof(PyCompactUnicodeObject)", 8, 99, "unicode_object.asciiobject_size", "sizeof(PyASCIIObject)"),
+    Field("tstate_interp", "TSTATE(interp)", 8, 99, "thread_state.interp"),
+    Field("interp_gil", "INTERP(ceval.gil)", 12, 99, "interpreter_state.ceval_gil"),
+    Field("gil_bytes", "sizeof(struct _gil_runtime_state)"),
+    Field("runtime_gc", "RUNTIME(gc)", 8, 8),
+    Field("interp_gc", "INTERP(gc)", 9, 99, "interpreter_state.gc"),
+    Field("gc_collecting", "GC(collecting)", 8, 99, "gc.collecting"),
+    Field("gc_stats_before", "GC(collecting) - GC(generation_stats)"),
+    Field("gc_stats_bytes", "sizeof(struct gc_generation_stats)"),
+    Field("gc_stats_count", "offsetof(struct gc_generation_stats, collections)"),
+    Field("gc_young_records", "GC_YOUNG_STATS_SIZE", 15),
+    Field("gc_old_records", "GC_OLD_STATS_SIZE", 15),
+    Field("interp_modules", "INTERP(modules)", 8, 11),
+    Field("interp_modules", "INTERP(imports.modules)", 12, 99, "interpreter_state.imports_modules"),
+    Field("gen_frame", "offsetof(PyGenObject, gi_frame)", 8, 10),
+    Field("gen_frame", "offsetof(PyGenObject, gi_iframe)", 11, 99),
+    Field("gen_state", "offsetof(PyGenObject, gi_frame_state)", 11, 99),
+    Field("frame_state", "FRAME(f_state)", 10, 10),
+    Field("first_suspended", "FRAME_SUSPENDED", 10, 99),
+    Field("last_suspended", "FRAME_SUSPENDED", 10, 12),
+    Field("last_suspended", "FRAME_SUSPENDED_YIELD_FROM", 13, 14),
+    Field("last_suspended", "FRAME_SUSPENDED_YIELD_FROM_LOCKED", 15, 99),
+    Field("frame_stack", "FRAME(f_valuestack)", 10, 10),
+    Field("frame_stack", "FRAME(localsplus)", 11, 13, "interpreter_frame.localsplus"),
+    Field("frame_stack_top", "FRAME(f_stacktop)", 8, 9),
+    Field("frame_stack_top", "FRAME(f_stackdepth)", 10, 10),
+    Field("frame_stack_top", "FRAME(stacktop)", 11, 13),
+    Field("frame_stack_top", "FRAME(stackpointer)", 14, 99, "interpreter_frame.stackpointer"),
 ]  # fmt: skip
 
 

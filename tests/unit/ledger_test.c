@@ -5,9 +5,9 @@
 #define SPACE 400
 #define OWNERS 5
 
-static void count_change(void *context, void *owner, int64_t change)
+static void count_change(void *context, const struct claim *claim, int64_t change)
 {
-	*(int64_t *)owner += change;
+	*(int64_t *)claim->owner += change;
 }
 
 /* The model gives each byte an owner, or -1. */
@@ -38,11 +38,13 @@ Test(ledger, agrees_with_a_byte_by_byte_model)
 		}
 		bool agrees = false;
 		if (action == CLAIM)
-			agrees = ledger_claim(ledger, span, &held[owner]);
+			agrees =
+				ledger_claim(ledger, span, (struct claim){ .owner = &held[owner] });
 		else if (action == RELEASE)
 			agrees = ledger_release(ledger, span) == owned;
 		else
-			agrees = ledger_claim_unowned(ledger, span, &held[owner]) ==
+			agrees = ledger_claim_unowned(ledger, span,
+						      (struct claim){ .owner = &held[owner] }) ==
 				 span.end - span.start - owned;
 
 		int64_t expected[OWNERS] = { 0 };
@@ -51,7 +53,7 @@ Test(ledger, agrees_with_a_byte_by_byte_model)
 				expected[model[at]]++;
 		int probe = g_rand_int_range(random, 0, SPACE);
 		if (!agrees || memcmp(held, expected, sizeof(held)) != 0 ||
-		    span_has(ledger_find(ledger, probe), probe) != (model[probe] >= 0))
+		    (ledger_find(ledger, probe) != NULL) != (model[probe] >= 0))
 			cr_assert_fail("they differ in round %d", round);
 	}
 	ledger_release(ledger, (struct span){ 0, UINT64_MAX });

@@ -25,6 +25,7 @@ struct capture *capture_create(const struct capture_options *options)
 	capture->finder = runtime_finder_create();
 	capture->images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_destroy);
 	capture->recording = recording_create(&options->scope);
+	capture->random = g_rand_new_with_seed(1);
 	capture->profile = profile_create();
 	capture->profile->has_memory = options->memory;
 	return capture;
@@ -42,6 +43,7 @@ void capture_destroy(struct capture *capture)
 	recording_destroy(capture->recording);
 	runtime_finder_destroy(capture->finder);
 	profile_destroy(capture->profile);
+	g_rand_free(capture->random);
 	g_clear_error(&capture->refusal);
 	g_free(capture);
 }
@@ -51,9 +53,12 @@ static struct probe_options choose_probes(struct capture *capture)
 	const struct capture_options *options = capture->options;
 	struct probe_options probes = { .overhead_share = options->overhead_percent / 100,
 					.exact = options->exact };
-	if (!options->memory || (!options->exact && options->overhead_percent == 0))
+	if (!options->exact && options->overhead_percent == 0)
 		return probes;
 	probes.multi = uprobes_multi_works();
+	probes.enabled[GROUP_COLLECTOR] = probes.enabled[GROUP_IMPORTS] = true;
+	if (!options->memory)
+		return probes;
 	probes.enabled[GROUP_COPIES] = true;
 	probes.enabled[GROUP_ALLOCATIONS] = uprobes_return_is_safe();
 	if (!probes.enabled[GROUP_ALLOCATIONS])
@@ -79,7 +84,7 @@ static bool start_kernel(struct capture *capture, GError **error)
 	struct kernel_options options = {
 		.period_ns = (uint64_t)capture->period_ns,
 		.memory = capture->options->memory,
-		.probes = probes.enabled[GROUP_COPIES],
+		.probes = probes.enabled[GROUP_COLLECTOR],
 		.multi_probes = probes.multi,
 		.ring_bytes = probes.exact ? EXACT_RING_BYTES : RING_BYTES,
 		.on_record = events_handle,
@@ -174,6 +179,7 @@ int capture_step(struct capture *capture)
 	bool more = kernel_drain(capture->kernel);
 	int64_t next_search_ns = processes_search(capture);
 	probes_govern(capture->probes);
+	processes_sample_awaits(capture);
 	int64_t time_ns = now_ns();
 	/* Only when we have caught up, or an image could go before its last events come. */
 	if (!more && time_ns >= capture->next_tidying_ns) {
@@ -210,6 +216,7 @@ struct profile *capture_finish(struct capture *capture, GError **error)
 	}
 
 	capture->profile->start_monotonic_sec = (double)recording->start_ns / NS_PER_SEC;
+	describe_coverage(capture);
 	recording_summarize(recording, MAX(capture->last_end_ns, recording->start_ns),
 			    capture->profile);
 	describe_host(capture);

@@ -90,9 +90,12 @@ void describe_interpreter(struct capture *capture, const struct image *image)
 static void describe_losses(const struct capture *capture)
 {
 	static const char *const causes[KERNEL_LOSSES] = {
-		[LOST_TICKS] = "cpu_samples",           [LOST_WAITS] = "waits",
-		[LOST_MEMORY_EVENTS] = "memory_events", [LOST_COPIES] = "copies",
+		[LOST_TICKS] = "cpu_samples",
+		[LOST_WAITS] = "waits",
+		[LOST_MEMORY_EVENTS] = "memory_events",
+		[LOST_COPIES] = "copies",
 		[LOST_TASKS] = "process_events",
+		[LOST_INTERPRETER_EVENTS] = "gc_and_import_events",
 	};
 	struct profile *profile = capture->profile;
 	for (int cause = 0; cause < KERNEL_LOSSES; cause++)
@@ -114,12 +117,24 @@ static double coverage(const struct capture *capture, enum probe_group group)
 	return floor(probes_coverage(capture->probes, group) * 1e6) / 1e6;
 }
 
+void describe_coverage(struct capture *capture)
+{
+	struct trust *trust = &capture->profile->trust;
+	trust->allocation_coverage = coverage(capture, GROUP_ALLOCATIONS);
+	trust->copy_coverage = coverage(capture, GROUP_COPIES);
+	double collector = coverage(capture, GROUP_COLLECTOR);
+	trust->gc_source = g_strdup(collector >= 1  ? "usdt"
+				    : collector > 0 ? "usdt and state"
+						    : "state");
+	trust->is_estimate[GC_SEC] = trust->is_estimate[GC_COUNT] =
+		trust->is_estimate[GC_MAX_PAUSE_SEC] = collector < 1;
+	trust->import_source = g_strdup(coverage(capture, GROUP_IMPORTS) >= 1 ? "usdt" : "stacks");
+}
+
 static void describe_memory_trust(const struct capture *capture)
 {
 	struct profile *profile = capture->profile;
 	struct trust *trust = &profile->trust;
-	trust->allocation_coverage = coverage(capture, GROUP_ALLOCATIONS);
-	trust->copy_coverage = coverage(capture, GROUP_COPIES);
 	probes_explain(capture->probes, profile);
 
 	bool missed_blocks = trust->allocation_coverage < 1 || capture->touch_only ||
@@ -137,11 +152,17 @@ static void describe_memory_trust(const struct capture *capture)
 
 void describe_trust(struct capture *capture)
 {
-	static const enum metric sampled[] = { PYTHON_SEC, NATIVE_SEC, KERNEL_SEC, OVERHEAD_SEC,
-					       COPY_SEC };
+	static const enum metric sampled[] = { PYTHON_SEC,       NATIVE_SEC,      KERNEL_SEC,
+					       OVERHEAD_SEC,     COPY_SEC,        GIL_BLOCKING_SEC,
+					       IMPORT_SEC,       INFERRED_SEC,    AWAIT_SEC,
+					       AWAIT_PEAK_TASKS, AWAIT_MEAN_TASKS };
 	for (size_t i = 0; i < G_N_ELEMENTS(sampled); i++)
 		capture->profile->trust.is_estimate[sampled[i]] = true;
 	describe_losses(capture);
+	if (capture->sampled_tasks)
+		profile_add_note(capture->profile,
+				 "There were too many asyncio tasks to read each one, so await "
+				 "figures come from a random choice of them.");
 	if (capture->options->memory)
 		describe_memory_trust(capture);
 }

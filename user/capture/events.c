@@ -1,7 +1,9 @@
 /* Sends each record from the ring buffer to the code that knows what it means. */
+#include "capture/interpreter_events.h"
 #include "capture/memory_events.h"
 #include "capture/session.h"
 #include "capture/time_events.h"
+#include "capture/workers.h"
 
 static struct image *python_image(const struct capture *capture, uint32_t id)
 {
@@ -11,17 +13,32 @@ static struct image *python_image(const struct capture *capture, uint32_t id)
 
 static void on_tick(struct capture *capture, struct image *image, const struct event *tick)
 {
-	struct tally *tally = stacks_resolve(image, tick, &capture->stack_losses);
+	bool frameless = !tick->depth && !(tick->flags & FLAG_UNREADABLE);
+	struct tally *inferred = frameless ? workers_infer(image, tick) : NULL;
+	struct tally *tally =
+		inferred ? inferred : stacks_resolve(image, tick, &capture->stack_losses);
 	int64_t period_ns = (int64_t)tick->tick.period_ns;
 	enum probe_group group = tick_trap_group(image, tick);
 	capture->profile->trust.samples++;
+	workers_observe(image, tick, tally);
+	collector_add_tick(image, tick, tally, group != PROBE_GROUPS);
+
 	if (group == PROBE_GROUPS) {
 		time_add_tick(image, tick, tally);
+		tally->figures.of[INFERRED_SEC] += inferred ? (double)period_ns / NS_PER_SEC : 0;
 		probes_count_cpu(capture->probes, period_ns);
 	} else {
 		tally->figures.of[OVERHEAD_SEC] += (double)period_ns / NS_PER_SEC;
+		image_thread(image, tick->tid)->trap_ns += period_ns;
 		probes_count_trap(capture->probes, group, period_ns);
 	}
+}
+
+static void on_blocked(struct capture *capture, struct image *image, const struct event *event)
+{
+	struct tally *tally = stacks_resolve(image, event, &capture->stack_losses);
+	time_add_wait(image, event, tally);
+	workers_observe(image, event, tally);
 }
 
 static void on_memory(struct capture *capture, struct image *image, const struct event *event)
@@ -46,7 +63,7 @@ static void on_event(struct capture *capture, struct image *image, const struct 
 		on_tick(capture, image, event);
 		break;
 	case EVENT_BLOCKED:
-		time_add_wait(image, event, stacks_resolve(image, event, losses));
+		on_blocked(capture, image, event);
 		break;
 	case EVENT_FOUND_BLOCKED:
 		time_add_wait(image, event, stacks_read_blocked(image, event, losses));
@@ -61,6 +78,15 @@ static void on_event(struct capture *capture, struct image *image, const struct 
 		probes_count_event(capture->probes, GROUP_COPIES);
 		stacks_resolve(image, event, losses)->figures.of[COPY_MB] +=
 			(double)event->memory.size / BYTES_PER_MB;
+		break;
+	case EVENT_COLLECTION:
+		probes_count_event(capture->probes, GROUP_COLLECTOR);
+		collector_add_collection(event, stacks_resolve(image, event, losses));
+		break;
+	case EVENT_IMPORT_START:
+	case EVENT_IMPORT_DONE:
+		probes_count_event(capture->probes, GROUP_IMPORTS);
+		importer_add_event(image, event);
 		break;
 	case EVENT_FINALIZING:
 		probes_release(capture->probes, image, image->clock_ns, true);

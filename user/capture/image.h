@@ -2,14 +2,16 @@
 #ifndef SCALENE_CAPTURE_IMAGE_H
 #define SCALENE_CAPTURE_IMAGE_H
 
+#include "capture/heap_audit.h"
+#include "cpython/asyncio.h"
 #include "cpython/code_table.h"
-#include "cpython/runtime.h"
-#include "profile/ledger.h"
 #include "profile/recording.h"
 
 enum probe_group {
 	GROUP_ALLOCATIONS,
 	GROUP_COPIES,
+	GROUP_COLLECTOR,
+	GROUP_IMPORTS,
 	PROBE_GROUPS,
 };
 
@@ -26,10 +28,40 @@ struct attachment {
 	int64_t on_ns;      /* in all, up to changed_ns */
 };
 
+/* Where a thread's latest tick or wait found it. */
+struct whereabouts {
+	struct tally *tally;
+	int64_t time_ns;
+	bool blocked;
+	bool in_library;
+	bool needs_unwinding; /* before in_library is known */
+	struct native_registers registers;
+	__u64 native_stack[NATIVE_STACK_WORDS];
+};
+
+struct open_import {
+	int64_t began_ns, nested_ns;
+	char name[MAX_MODULE_NAME_BYTES];
+};
+
 struct image_thread {
 	struct recorded_task *row;
-	struct tally *waits[WAIT_SLOTS];
+	struct wait_stack {
+		struct tally *tally;
+		bool for_gil;
+	} waits[WAIT_SLOTS];
 	uint64_t resized_bytes; /* the old size of the block that realloc is working on */
+	int64_t trap_ns;
+	GQueue open_imports; /* struct open_import, outermost first */
+	bool runs_python;
+	struct whereabouts whereabouts;
+};
+
+struct collector_state {
+	bool seen;
+	uint64_t collections;
+	struct tally *running; /* where the last tick found a collection, or NULL */
+	uint64_t began_ns;
 };
 
 struct image {
@@ -54,10 +86,21 @@ struct image {
 	struct recording *recording;
 	struct recorded_task *row; /* NULL until it has something to show */
 	GHashTable *threads;       /* TID -> struct image_thread */
+	GHashTable
+		*library_callers; /* a set of struct image_thread that may be in a native library */
 	struct ledger *ledger;
+	struct heap_audit *heap_audit;
+	bool freeing; /* the ledger is changing because of a free that we saw */
+	struct collector_state collector;
 	int64_t clock_ns; /* the time of the event in hand */
 
+	bool uses_asyncio;
+	struct asyncio asyncio;
+	int64_t next_locate_ns, awaits_sampled_ns;
+
 	struct attachment attachments[PROBE_GROUPS];
+	uint16_t first_window, last_window; /* of the allocator probes */
+	bool ended_probed;
 	int64_t watched_from_ns, watched_until_ns; /* the time in which probes should be on */
 };
 
@@ -69,6 +112,12 @@ void image_set_runtime(struct image *image, const struct runtime *runtime);
 void image_inherit(struct image *image, const struct image *parent);
 /* What is still held becomes the final figure, and leaves the footprint. */
 void image_end(struct image *image, int64_t time_ns);
+
+/* The probes of a group, which may be none, and the module that they go in. */
+const struct probe_set *image_probes(const struct image *image, enum probe_group group);
+const struct module *image_probed_module(const struct image *image, enum probe_group group);
+/* Whether the allocator probes have been off at any time since they first came on. */
+bool image_has_had_gap(const struct image *image);
 
 /* Makes the thread known on first use. */
 struct image_thread *image_thread(struct image *image, uint32_t tid);

@@ -71,9 +71,13 @@ static bool load(struct kernel *kernel, GError **error)
 	bpf_program__set_autoload(skeleton->progs.on_fault, options->memory);
 	struct bpf_program *probes[] = { skeleton->progs.on_allocator_entry,
 					 skeleton->progs.on_allocator_return,
-					 skeleton->progs.on_copy };
+					 skeleton->progs.on_copy,
+					 skeleton->progs.on_interpreter_probe };
 	for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
-		bpf_program__set_autoload(probes[i], options->probes);
+		bpf_program__set_autoload(
+			probes[i],
+			options->probes && (options->memory ||
+					    probes[i] == skeleton->progs.on_interpreter_probe));
 		if (options->multi_probes)
 			bpf_program__set_expected_attach_type(
 				probes[i], (enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI);
@@ -209,7 +213,7 @@ void kernel_configure(struct kernel *kernel, uint32_t image, const struct image_
 void kernel_forget(struct kernel *kernel, uint32_t image)
 {
 	bpf_map_delete_elem(bpf_map__fd(kernel->skeleton->maps.image_configs), &image);
-	bpf_map_delete_elem(bpf_map__fd(kernel->skeleton->maps.address_spaces), &image);
+	bpf_map_delete_elem(bpf_map__fd(kernel->skeleton->maps.image_states), &image);
 }
 
 void kernel_finish(struct kernel *kernel)
@@ -228,6 +232,7 @@ int kernel_probe_program_fd(const struct kernel *kernel, enum probe_program prog
 		[PROGRAM_ALLOCATOR_ENTRY] = kernel->skeleton->progs.on_allocator_entry,
 		[PROGRAM_ALLOCATOR_RETURN] = kernel->skeleton->progs.on_allocator_return,
 		[PROGRAM_COPY] = kernel->skeleton->progs.on_copy,
+		[PROGRAM_INTERPRETER] = kernel->skeleton->progs.on_interpreter_probe,
 	};
 	return bpf_program__fd(programs[program]);
 }

@@ -48,6 +48,7 @@ enum probe_program {
 	PROGRAM_ALLOCATOR_ENTRY,
 	PROGRAM_ALLOCATOR_RETURN,
 	PROGRAM_COPY,
+	PROGRAM_INTERPRETER,
 };
 int kernel_probe_program_fd(const struct kernel *kernel, enum probe_program program);
 

@@ -2,17 +2,9 @@
 
 #include <unistd.h>
 
-#define CHUNK_FLAGS 7ULL
-#define CHUNK_IS_MAPPED 2ULL
-
 /* From 3.11 the frame stack is mapped in pieces of this size. Like a thread's stack, it is not
  * counted. */
 #define FRAME_CHUNK_BYTES (16 << 10)
-
-enum certainty {
-	MEASURED,
-	ESTIMATED
-};
 
 static struct span span_of(uint64_t address, uint64_t size)
 {
@@ -25,40 +17,60 @@ static struct span pages_of(uint64_t address, uint64_t size)
 	return span_of(address, (size + page_mask) & ~page_mask);
 }
 
-static void add_volume(struct tally *tally, uint64_t bytes, bool for_python,
-		       enum certainty certainty)
+static int64_t run_time_ns(const struct image *image)
+{
+	return MAX(image->clock_ns - image->recording->start_ns, 0);
+}
+
+static struct claim new_claim(const struct image *image, struct tally *tally, enum source source)
+{
+	return (struct claim){ .owner = tally,
+			       .source = source,
+			       .born_ms = (uint32_t)(run_time_ns(image) / NS_PER_MS) };
+}
+
+static void add_volume(struct claim claim, uint64_t bytes, bool for_python)
 {
 	double mb = (double)bytes / BYTES_PER_MB;
-	double *of = tally->figures.of;
+	double *of = ((struct tally *)claim.owner)->figures.of;
 	of[MALLOC_MB] += mb;
 	of[PYTHON_MALLOC_MB] += for_python ? mb : 0;
-	of[ESTIMATED_MALLOC_MB] += certainty == ESTIMATED ? mb : 0;
+	of[ESTIMATED_MALLOC_MB] += claim.source == HEAP_GROWTH || claim.source == PAGES ? mb : 0;
 	of[MALLOCS] += 1;
 }
 
 /* Returns the block's size, as far as it is known. */
 static uint64_t release_block(struct image *image, uint64_t pointer, uint64_t chunk_header)
 {
-	struct span block = ledger_find(image->ledger, pointer);
+	const struct range *found = ledger_find(image->ledger, pointer);
+	bool known = found && found->span.start == pointer && found->claim.source != HEAP_GROWTH;
+	uint64_t known_bytes = known ? found->span.end - pointer : 0;
 	uint64_t chunk_bytes = chunk_header & ~CHUNK_FLAGS;
 	if (!chunk_bytes)
-		return block.start == pointer ? ledger_release(image->ledger, block) : 0;
+		return ledger_release(image->ledger, span_of(pointer, known_bytes));
 
 	/* By the whole chunk, since a block from when the probes were off is part of a larger
 	 * range. */
-	uint64_t header_bytes = chunk_header & CHUNK_IS_MAPPED ? 16 : 8;
-	struct span chunk = span_of(pointer - header_bytes, chunk_bytes);
+	bool mapped = chunk_header & CHUNK_IS_MAPPED;
+	struct span chunk = span_of(pointer - (mapped ? 16 : 8), chunk_bytes);
+	image->freeing = known && (mapped || found->claim.chunk_bytes == chunk_bytes);
+	if (!image->freeing && !mapped && image->last_window != image->first_window)
+		heap_audit_unknown_free(image->heap_audit, chunk_bytes);
 	ledger_release(image->ledger, chunk);
-	return (block.start == pointer ? MIN(block.end, chunk.end) : chunk.end) - pointer;
+	uint64_t bytes = image->freeing ? known_bytes : chunk.end - pointer;
+	image->freeing = false;
+	return bytes;
 }
 
 void memory_release(struct image *image, const struct event *event)
 {
 	if (event->kind == EVENT_UNMAP) {
-		ledger_release(image->ledger, pages_of(event->memory.address, event->memory.size));
+		struct span pages = pages_of(event->memory.address, event->memory.size);
+		ledger_release(image->ledger, pages);
+		heap_audit_shrink(image->heap_audit, pages, run_time_ns(image));
 		return;
 	}
-	uint64_t bytes = release_block(image, event->memory.address, event->memory.size);
+	uint64_t bytes = release_block(image, event->memory.address, event->memory.chunk_header);
 	if (event->flags & FLAG_REALLOC)
 		image_thread(image, event->tid)->resized_bytes = bytes;
 }
@@ -68,23 +80,32 @@ static bool add_block(struct image *image, const struct event *event, struct tal
 	uint64_t size = event->memory.size;
 	uint64_t old_size =
 		event->flags & FLAG_REALLOC ? image_thread(image, event->tid)->resized_bytes : 0;
+	uint64_t header = event->memory.chunk_header;
+	struct claim claim =
+		new_claim(image, tally, header & CHUNK_IS_MAPPED ? MAPPING : HEAP_BLOCK);
+	claim.chunk_bytes = (uint32_t)(header & ~CHUNK_FLAGS);
+	claim.window = image->last_window;
+	if (tally->stack->line && claim.window != image->first_window)
+		tally->stack->line->seen_in_later_window = true;
+
 	if (!event->memory.address) /* a realloc that failed leaves the old block */
 		return ledger_claim(image->ledger, span_of(event->memory.old_address, old_size),
-				    tally);
-	add_volume(tally, size > old_size ? size - old_size : 0,
-		   span_has(image->runtime.module.code, event->memory.user.ip), MEASURED);
-	return ledger_claim(image->ledger, span_of(event->memory.address, size), tally);
+				    claim);
+	add_volume(claim, size > old_size ? size - old_size : 0,
+		   span_has(image->runtime.module.code, event->user.ip));
+	return ledger_claim(image->ledger, span_of(event->memory.address, size), claim);
 }
 
 /* Reserved memory has no calls to watch, so the first touch stands for the allocation. */
 static void add_touch(struct image *image, const struct event *event, struct tally *tally)
 {
 	uint64_t address = event->memory.address;
-	if (!(event->flags & FLAG_RESERVATION) || ledger_find(image->ledger, address).end)
+	if (!(event->flags & FLAG_RESERVATION) || ledger_find(image->ledger, address))
 		return;
 	struct span granule = span_of(address & ~(event->memory.size - 1), event->memory.size);
-	add_volume(tally, ledger_claim_unowned(image->ledger, granule, tally),
-		   !runtime_is_foreign(&image->runtime, event->memory.user.ip), ESTIMATED);
+	struct claim claim = new_claim(image, tally, PAGES);
+	add_volume(claim, ledger_claim_unowned(image->ledger, granule, claim),
+		   !runtime_is_foreign(&image->runtime, event->user.ip));
 }
 
 static struct libc_caller find_caller(const struct image *image, const struct event *event)
@@ -92,7 +113,7 @@ static struct libc_caller find_caller(const struct image *image, const struct ev
 	if (!(event->flags & FLAG_NATIVE_STACK))
 		return (struct libc_caller){ 0 };
 	const __u64 *native_stack = (const __u64 *)(event + 1) + event->depth;
-	return libc_find_caller(&image->runtime.libc, event->memory.user, native_stack);
+	return libc_find_caller(&image->runtime.libc, event->user, native_stack);
 }
 
 static bool add_mapping(struct image *image, const struct event *event, struct tally *tally)
@@ -102,14 +123,16 @@ static bool add_mapping(struct image *image, const struct event *event, struct t
 	bool for_malloc = caller.frames > 1;
 	uint64_t size = event->memory.size;
 	uint64_t growth = size;
-	enum certainty certainty = MEASURED;
+	enum source source = MAPPING;
 
 	if (event->kind == EVENT_HEAP_GROWTH) {
 		/* Other allocators commit far ahead of their use: their touches are counted
 		 * instead. */
 		if (event->flags & FLAG_RESERVATION && !for_malloc)
 			return true;
-		certainty = ESTIMATED;
+		source = HEAP_GROWTH;
+		heap_audit_grow(image->heap_audit, span_of(event->memory.address, size),
+				run_time_ns(image));
 	} else if (event->kind == EVENT_REMAP) {
 		uint64_t old_size = event->memory.old_size;
 		if (!ledger_release(image->ledger, pages_of(event->memory.old_address, old_size)) &&
@@ -121,10 +144,11 @@ static bool add_mapping(struct image *image, const struct event *event, struct t
 			return true;
 		/* An arena of small objects goes to the line that happened to fill the last one. */
 		if (size == (image->runtime.interpreter->version->minor < 10 ? 256 << 10 : 1 << 20))
-			certainty = ESTIMATED;
+			source = PAGES;
 	}
-	add_volume(tally, growth, for_python, certainty);
-	return ledger_claim(image->ledger, span_of(event->memory.address, size), tally);
+	struct claim claim = new_claim(image, tally, source);
+	add_volume(claim, growth, for_python);
+	return ledger_claim(image->ledger, span_of(event->memory.address, size), claim);
 }
 
 bool memory_acquire(struct image *image, const struct event *event, struct tally *tally)
@@ -132,8 +156,13 @@ bool memory_acquire(struct image *image, const struct event *event, struct tally
 	tally->figures.of[RESIDENT_MB] += (double)event->memory.resident_growth / BYTES_PER_MB;
 	if (event->kind == EVENT_ALLOC)
 		return add_block(image, event, tally);
-	if (event->kind != EVENT_TOUCH)
+	if (event->kind == EVENT_TOUCH)
+		add_touch(image, event, tally);
+	else if (event->flags & FLAG_IN_ALLOCATOR) /* only heap growth is sent from there */
+		heap_audit_grow(image->heap_audit,
+				span_of(event->memory.address, event->memory.size),
+				run_time_ns(image));
+	else
 		return add_mapping(image, event, tally);
-	add_touch(image, event, tally);
 	return true;
 }

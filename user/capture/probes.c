@@ -8,7 +8,7 @@
 
 #define WORKER_THREADS 24
 #define MAX_PROBED_PROCESSES 128
-#define MAX_PROBED_PROCESSES_PERF 8 /* each has sixteen links that are slow to close */
+#define MAX_PROBED_PROCESSES_PERF 8 /* each has up to twenty links that are slow to close */
 /* Most forks exec or exit within this time, and would only waste an attachment. */
 #define FORK_GRACE_NS (5 * NS_PER_MS)
 /* The clock measures what traps cost. This floor holds even if it samples them badly. */
@@ -17,9 +17,12 @@
 static const struct {
 	double part_of_overhead;
 	int64_t burst_ns;
+	enum kernel_loss loss;
 } budgets[PROBE_GROUPS] = {
-	[GROUP_ALLOCATIONS] = { 0.75, 200 * NS_PER_MS },
-	[GROUP_COPIES] = { 0.25, 40 * NS_PER_MS },
+	[GROUP_ALLOCATIONS] = { 0.7, 200 * NS_PER_MS, LOST_MEMORY_EVENTS },
+	[GROUP_COPIES] = { 0.15, 40 * NS_PER_MS, LOST_COPIES },
+	[GROUP_COLLECTOR] = { 0.1, 30 * NS_PER_MS, LOST_INTERPRETER_EVENTS },
+	[GROUP_IMPORTS] = { 0.05, 30 * NS_PER_MS, LOST_INTERPRETER_EVENTS },
 };
 
 struct group {
@@ -38,7 +41,7 @@ struct probes {
 	unsigned attaching;
 	struct group groups[PROBE_GROUPS];
 	int64_t governed_ns, cpu_ns;
-	uint16_t last_window;
+	uint32_t last_gc_window;
 	int refusal; /* an errno */
 	bool had_too_many;
 };
@@ -98,12 +101,17 @@ static void close_all(struct probes *probes, GArray *fds)
 static void set_window(struct probes *probes, struct image *image, enum probe_group group,
 		       bool open)
 {
-	if (group == GROUP_COPIES) {
-		image->config.copy_window = open;
-	} else {
-		probes->last_window = (uint16_t)(probes->last_window % UINT16_MAX + 1);
-		image->config.alloc_window = open ? probes->last_window : 0;
+	/* Numbered for each image, from 1, so that 0 can mean closed. */
+	if (group == GROUP_ALLOCATIONS && open) {
+		image->last_window = (uint16_t)(image->last_window % UINT16_MAX + 1);
+		image->first_window = 1;
 	}
+	if (group == GROUP_ALLOCATIONS)
+		image->config.alloc_window = open ? image->last_window : 0;
+	else if (group == GROUP_COPIES)
+		image->config.copy_window = open;
+	else if (group == GROUP_COLLECTOR)
+		image->config.gc_window = open ? ++probes->last_gc_window : 0;
 	kernel_configure(probes->kernel, image->id, &image->config);
 }
 
@@ -151,15 +159,14 @@ void probes_destroy(struct probes *probes)
 static void add_request(struct probes *probes, struct job *job, const struct image *image,
 			enum probe_program program)
 {
-	const struct libc *libc = &image->runtime.libc;
 	struct uprobe_request *request = &job->requests[job->request_count++];
 	*request = (struct uprobe_request){
 		.multi = probes->options.multi,
 		.on_return = program == PROGRAM_ALLOCATOR_RETURN,
 		.program_fd = kernel_probe_program_fd(probes->kernel, program),
-		.file_fd = elf_file_fd(libc->module.file),
+		.file_fd = elf_file_fd(image_probed_module(image, job->group)->file),
 		.pid = image->pid,
-		.probes = program == PROGRAM_COPY ? libc->copiers : libc->allocators,
+		.probes = *image_probes(image, job->group),
 	};
 	if (request->on_return && request->probes.cookies[request->probes.count - 1] == CALL_FREE)
 		request->probes.count--;
@@ -167,12 +174,10 @@ static void add_request(struct probes *probes, struct job *job, const struct ima
 
 static void attach(struct probes *probes, struct image *image, enum probe_group group)
 {
-	const struct libc *libc = &image->runtime.libc;
 	struct attachment *attachment = &image->attachments[group];
 	if (attachment->state != PROBES_OFF)
 		return;
-	if (!probes->options.enabled[group] ||
-	    !(group == GROUP_COPIES ? libc->copiers.count : libc->allocators.count)) {
+	if (!probes->options.enabled[group] || !image_probes(image, group)->count) {
 		attachment->state = PROBES_REFUSED;
 		return;
 	}
@@ -180,8 +185,9 @@ static void attach(struct probes *probes, struct image *image, enum probe_group 
 	job->image = image->id;
 	job->group = group;
 	job->fds = g_array_new(FALSE, FALSE, sizeof(int));
-	if (group == GROUP_COPIES) {
-		add_request(probes, job, image, PROGRAM_COPY);
+	if (group != GROUP_ALLOCATIONS) {
+		add_request(probes, job, image,
+			    group == GROUP_COPIES ? PROGRAM_COPY : PROGRAM_INTERPRETER);
 	} else {
 		add_request(probes, job, image, PROGRAM_ALLOCATOR_ENTRY);
 		add_request(probes, job, image, PROGRAM_ALLOCATOR_RETURN);
@@ -239,6 +245,7 @@ void probes_release(struct probes *probes, struct image *image, int64_t time_ns,
 {
 	if (!is_watched(image))
 		return;
+	image->ended_probed = image->config.alloc_window != 0;
 	image->watched_until_ns = time_ns = MAX(time_ns, image->watched_from_ns);
 	for (int group = 0; group < PROBE_GROUPS; group++) {
 		detach(probes, image, group, time_ns);
@@ -268,8 +275,7 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 {
 	struct group *group = &probes->groups[which];
 	/* Probes whose events do not fit in the ring cost the target time and tell us nothing. */
-	uint64_t lost = kernel_losses(probes->kernel,
-				      which == GROUP_COPIES ? LOST_COPIES : LOST_MEMORY_EVENTS);
+	uint64_t lost = kernel_losses(probes->kernel, budgets[which].loss);
 	if (lost != group->lost_events) {
 		governor_exhaust(&group->governor);
 		run_ns = 0;

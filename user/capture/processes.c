@@ -1,5 +1,6 @@
 /* Follows forks, execs and exits, and watches each new program for an interpreter. */
 
+#include "capture/awaits.h"
 #include "capture/session.h"
 #include "target/launch.h"
 
@@ -12,6 +13,10 @@
 #define LOADER_PATIENCE_NS (2 * NS_PER_SEC)
 /* Another thread's last events can follow the exit of its process. */
 #define ENDED_IMAGE_LIFE_NS (200 * NS_PER_MS)
+
+/* Reading asyncio's tasks may take one part in this many of our time. */
+#define AWAITS_COST_FACTOR 25
+#define MIN_AWAITS_PAUSE_NS (5 * NS_PER_MS)
 
 static struct image *find_image(const struct capture *capture, uint32_t id)
 {
@@ -131,6 +136,21 @@ int64_t processes_search(struct capture *capture)
 	return next_ns;
 }
 
+void processes_sample_awaits(struct capture *capture)
+{
+	if (now_ns() < capture->next_awaits_ns)
+		return;
+	/* By our own CPU time, so that being preempted does not thin out the samples. */
+	int64_t start_ns = thread_cpu_ns();
+	GHashTableIter iterator;
+	struct image *image = NULL;
+	g_hash_table_iter_init(&iterator, capture->images);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
+		capture->sampled_tasks |= awaits_sample(image, capture->finder, capture->random);
+	capture->next_awaits_ns = now_ns() + MAX((thread_cpu_ns() - start_ns) * AWAITS_COST_FACTOR,
+						 MIN_AWAITS_PAUSE_NS);
+}
+
 void processes_tidy(struct capture *capture)
 {
 	int64_t time_ns = now_ns();
@@ -144,8 +164,10 @@ void processes_tidy(struct capture *capture)
 		} else if (kernel_losses(capture->kernel, LOST_TASKS) &&
 			   proc_parent(image->pid) < 0) {
 			end_image(capture, image, time_ns, false); /* its exit was among the lost */
-		} else if (stacks_forget_old_code(image)) {
-			kernel_configure(capture->kernel, image->id, &image->config);
+		} else {
+			heap_audit_check_blocks(image);
+			if (stacks_forget_old_code(image))
+				kernel_configure(capture->kernel, image->id, &image->config);
 		}
 	}
 }

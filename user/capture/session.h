@@ -18,8 +18,11 @@ struct capture {
 
 	int64_t last_end_ns; /* of the Python process that ended last */
 	int64_t next_tidying_ns;
-	GError *refusal; /* why the first unsupported interpreter was */
-	bool touch_only; /* some allocator could be seen only by its page faults */
+	int64_t next_awaits_ns;
+	GRand *random;
+	bool sampled_tasks; /* there were too many to read them all */
+	GError *refusal;    /* why the first unsupported interpreter was */
+	bool touch_only;    /* some allocator could be seen only by its page faults */
 	struct stack_losses stack_losses;
 	uint64_t untracked_blocks;
 };
@@ -31,6 +34,7 @@ void processes_begin_python(struct capture *capture, struct image *image,
 void processes_on_lifecycle(struct capture *capture, const struct event *event);
 /* Looks for interpreters that are due. Returns when the next one is, or INT64_MAX. */
 int64_t processes_search(struct capture *capture);
+void processes_sample_awaits(struct capture *capture);
 void processes_tidy(struct capture *capture);
 void processes_end_all(struct capture *capture, int64_t time_ns);
 
@@ -40,6 +44,7 @@ void events_handle(void *context, const void *record, size_t size);
 /* describe.c: the parts of a profile that are not figures. */
 void describe_host(struct capture *capture);
 void describe_interpreter(struct capture *capture, const struct image *image);
+void describe_coverage(struct capture *capture);
 void describe_trust(struct capture *capture);
 
 #endif

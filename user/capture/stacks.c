@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 
-#include "cpython/remote_walk.h"
-
 #define CODES_PER_GENERATION 30000
 
-static struct remote_walk *open_walk(const struct image *image, int memory_fd)
+struct remote_walk *stacks_open_walk(const struct image *image, int memory_fd)
 {
 	uint64_t salt = (uint64_t)image->config.code_salt << 32 | image->id;
 	return remote_walk_create(&image->config.layout, salt, memory_fd, image->codes);
@@ -18,13 +16,13 @@ void stacks_add_code(struct image *image, const struct code_part *part)
 	if (!part->unreadable || image->ended_ns)
 		return;
 	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
-	g_autofree struct remote_walk *remote = open_walk(image, memory_fd);
+	g_autofree struct remote_walk *remote = stacks_open_walk(image, memory_fd);
 	remote->walk.part.uid = part->uid;
 	remote->walk.part.gid = part->gid;
 	remote_walk_code(remote, part->address, part->id);
 }
 
-static struct function *function_of(const struct image *image, struct code *code)
+static struct function *function_of(struct image *image, struct code *code)
 {
 	if (!code->annotation) {
 		struct code_origin origin = {
@@ -36,6 +34,8 @@ static struct function *function_of(const struct image *image, struct code *code
 		};
 		code->annotation = recording_function(image->recording, &origin);
 		filesystem_unref(origin.filesystem);
+		image->uses_asyncio |=
+			strstr(code->filename, "/asyncio/") || strstr(code->filename, "/uvloop/");
 	}
 	return code->annotation;
 }
@@ -75,7 +75,7 @@ struct tally *stacks_read_blocked(struct image *image, const struct event *event
 				  struct stack_losses *losses)
 {
 	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
-	g_autofree struct remote_walk *remote = open_walk(image, memory_fd);
+	g_autofree struct remote_walk *remote = stacks_open_walk(image, memory_fd);
 	losses->unreadable += memory_fd < 0;
 	return resolve(image, event->tid, remote_walk_thread(remote, event->wait.thread_pointer),
 		       losses);

@@ -3,11 +3,15 @@
 #define SCALENE_CAPTURE_STACKS_H
 
 #include "capture/image.h"
+#include "cpython/remote_walk.h"
 
 /* Stacks that were not read whole. Their figures go to the frames that were, or else outside. */
 struct stack_losses {
 	uint64_t truncated, unreadable;
 };
+
+/* A walk whose frames stacks_resolve() understands. Free it with g_free(). */
+struct remote_walk *stacks_open_walk(const struct image *image, int memory_fd);
 
 void stacks_add_code(struct image *image, const struct code_part *part);
 

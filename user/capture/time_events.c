@@ -21,13 +21,14 @@ static bool is_at_probe(const struct probe_set *probes, uint64_t ip)
 
 enum probe_group tick_trap_group(const struct image *image, const struct event *tick)
 {
-	const struct libc *libc = &image->runtime.libc;
-	if (may_trap(image, GROUP_ALLOCATIONS, image->clock_ns) &&
-	    (tick->flags & FLAG_IN_RETURN_PROBE || is_at_probe(&libc->allocators, tick->tick.ip)))
-		return GROUP_ALLOCATIONS;
-	if (may_trap(image, GROUP_COPIES, image->clock_ns) &&
-	    (tick->flags & FLAG_IN_RETURN_PROBE || is_at_probe(&libc->copiers, tick->tick.ip)))
-		return GROUP_COPIES;
+	for (int group = 0; group < PROBE_GROUPS; group++)
+		if (may_trap(image, group, image->clock_ns) &&
+		    is_at_probe(image_probes(image, group), tick->tick.ip))
+			return group;
+	/* The page of the return probe is also where the kernel single-steps the other probes. */
+	for (int group = 0; tick->flags & FLAG_IN_RETURN_PROBE && group < PROBE_GROUPS; group++)
+		if (may_trap(image, group, image->clock_ns))
+			return group;
 	return PROBE_GROUPS;
 }
 
@@ -70,19 +71,24 @@ void time_add_tick(struct image *image, const struct event *tick, struct tally *
 {
 	double period_sec = (double)tick->tick.period_ns / NS_PER_SEC;
 	tally->figures.of[kind_of_time(image, tick)] += period_sec;
+	if (tick->flags & FLAG_HOLDS_GIL)
+		tally->figures.of[GIL_BLOCKING_SEC] += period_sec * (double)tick->tick.gil_waiters;
 	if (runtime_is_copying(&image->runtime, tick->tick.ip))
 		tally->figures.of[COPY_SEC] += period_sec;
 }
 
 void time_add_wait(struct image *image, const struct event *event, struct tally *next)
 {
-	struct tally **slot =
+	struct wait_stack *slot =
 		&image_thread(image, event->tid)->waits[event->wait.slot % WAIT_SLOTS];
-	if (*slot) {
-		(*slot)->figures.of[WAIT_SEC] += (double)event->wait.wait_ns / NS_PER_SEC;
-		(*slot)->figures.of[IDLE_SEC] +=
-			(double)MIN(event->wait.idle_ns, event->wait.wait_ns) / NS_PER_SEC;
+	if (slot->tally) {
+		double *of = slot->tally->figures.of;
+		double wait_sec = (double)event->wait.wait_ns / NS_PER_SEC;
+		of[WAIT_SEC] += wait_sec;
+		of[IDLE_SEC] += MIN((double)event->wait.idle_ns / NS_PER_SEC, wait_sec);
+		of[GIL_WAIT_SEC] += slot->for_gil ? wait_sec : 0;
+		of[GIL_BLOCKING_SEC] += (double)event->wait.gil_held_ns / NS_PER_SEC;
 	}
 	if (next)
-		*slot = next;
+		*slot = (struct wait_stack){ next, event->flags & FLAG_WAITS_FOR_GIL };
 }

@@ -15,6 +15,7 @@
 #define UPROBE_MULTI_RETURN 1
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe"
 #define UPROBE_PMU_RETURN 1
+#define UPROBE_PMU_SEMAPHORE_SHIFT 32
 
 /* The part of union bpf_attr that creates a uprobe_multi link. libbpf 1.1 has no call for it. */
 struct multi_link_attributes {
@@ -30,6 +31,7 @@ static int create_multi_link(const struct uprobe_request *request, const char *p
 		.attach_type = ATTACH_TYPE_UPROBE_MULTI,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)request->probes.file_offsets,
+		.reference_counters = (uintptr_t)request->probes.semaphore_offsets,
 		.cookies = (uintptr_t)request->probes.cookies,
 		.count = request->probes.count,
 		.flags = request->on_return ? UPROBE_MULTI_RETURN : 0,
@@ -139,7 +141,9 @@ static int attach_perf_links(const struct uprobe_request *request, const char *p
 		struct perf_event_attr attributes = {
 			.type = (uint32_t)g_ascii_strtoull(type, NULL, 10),
 			.size = sizeof(attributes),
-			.config = request->on_return ? UPROBE_PMU_RETURN : 0,
+			.config = (request->on_return ? UPROBE_PMU_RETURN : 0) |
+				  request->probes.semaphore_offsets[i]
+					  << UPROBE_PMU_SEMAPHORE_SHIFT,
 			.uprobe_path = (uintptr_t)path,
 			.probe_offset = request->probes.file_offsets[i],
 		};

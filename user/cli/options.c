@@ -145,6 +145,12 @@ static const char *set_profile_all(struct options *options, const char *value)
 	return NULL;
 }
 
+static const char *set_small_objects(struct options *options, const char *value)
+{
+	options->small_objects = true;
+	return NULL;
+}
+
 static const char *set_as_root(struct options *options, const char *value)
 {
 	options->as_root = true;
@@ -179,6 +185,8 @@ static const struct option {
 	{ 0, false, "overhead", "PERCENT", set_overhead,
 	  "time that the memory probes may take (3)" },
 	{ 0, false, "exact", NULL, set_exact, "keep the memory probes on, whatever they cost" },
+	{ 0, false, "small-objects", NULL, set_small_objects,
+	  "launch with PYTHONMALLOC=malloc, to see each one" },
 	{ 0, false, "cpu-sampling-rate", "SEC", set_period, "seconds between CPU samples (0.001)" },
 	{ 0, false, "program-path", "DIR", set_program_path,
 	  "show only code under this directory" },
@@ -272,6 +280,11 @@ static bool settle(struct options *options, GError **error)
 		return fail(
 			error,
 			"--exact is about memory, which --cpu-only leaves out; drop one of them");
+
+	if (options->small_objects &&
+	    (options->action != ACTION_LAUNCH || !options->capture.memory))
+		return fail(error, "--small-objects works only on a launch that measures memory; "
+				   "for a service, restart it with PYTHONMALLOC=malloc");
 
 	if (options->action == ACTION_NONE)
 		options->action = ACTION_ATTACH;

@@ -26,6 +26,7 @@ struct options {
 	GPtrArray *outputs;  /* never empty; "-" is standard output */
 	double duration_sec; /* 0 for no limit */
 	bool as_root;
+	bool small_objects;
 	struct capture_options capture;
 };
 

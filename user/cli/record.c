@@ -147,6 +147,8 @@ int command_launch(const struct options *options)
 	__attribute__((cleanup(session_clear))) struct session session = session_start(options);
 	g_autoptr(GError) error = NULL;
 	struct launch launch;
+	if (options->small_objects)
+		setenv("PYTHONMALLOC", "malloc", 1);
 	if (!outputs_prepare(&session.outputs, options, &error) ||
 	    !launch_prepare(&launch, options->command, session.outputs.user, &error)) {
 		say("%s", error->message);

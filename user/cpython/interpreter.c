@@ -163,24 +163,6 @@ void interpreter_destroy(struct interpreter *interpreter)
 	g_free(interpreter);
 }
 
-/* A program that embeds libpython may hold the live copy of a variable itself. */
-static uint64_t variable_address(const char *name, const struct module *module,
-				 const struct module *program)
-{
-	const struct module *owner =
-		program->file && elf_file_export(program->file, name) ? program : module;
-	return owner->bias + elf_file_export(owner->file, name)->span.start;
-}
-
-struct py_layout interpreter_layout_in(const struct interpreter *interpreter,
-				       const struct module *module, const struct module *program)
-{
-	struct py_layout layout = interpreter->layout;
-	layout.runtime = variable_address("_PyRuntime", module, program);
-	layout.code_type = variable_address("PyCode_Type", module, program);
-	return layout;
-}
-
 /*
  * Under a call opcode these would pass for a C callee, but they only make and end Python frames
  * and instances. Each prefix also matches the .cold and .lto_priv parts that compilers split off.

@@ -21,10 +21,6 @@ bool interpreter_is_in(const struct elf_file *file);
 struct interpreter *interpreter_create(struct elf_file *file, GError **error);
 void interpreter_destroy(struct interpreter *interpreter);
 
-/* The layout with its addresses filled in for one process. */
-struct py_layout interpreter_layout_in(const struct interpreter *interpreter,
-				       const struct module *module, const struct module *program);
-
 /* Whether the address is in code that only dispatches bytecode or sets up Python calls. */
 bool interpreter_runs_bytecode_at(struct interpreter *interpreter, uint64_t address);
 

@@ -50,6 +50,17 @@ const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thre
 	return &walk->event;
 }
 
+struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames, unsigned count)
+{
+	struct walk *walk = &remote->walk;
+	walk->event = (struct event){ 0 };
+	while (count-- > 0) {
+		walk->frame = frames[count];
+		walk_next_frame(walk);
+	}
+	return &walk->event;
+}
+
 void remote_walk_code(struct remote_walk *remote, uint64_t address, uint64_t id)
 {
 	struct walk *walk = &remote->walk;

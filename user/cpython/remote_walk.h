@@ -18,6 +18,10 @@ struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t 
  */
 const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer);
 
+/* The same for frames that are not linked to each other, given outermost first. */
+struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames,
+				 unsigned count);
+
 /* Reads the code object that BPF gave this id but could not read: BPF cannot fault pages in. */
 void remote_walk_code(struct remote_walk *remote, uint64_t address, uint64_t id);
 

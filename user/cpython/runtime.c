@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "target/usdt.h"
+
 struct runtime_finder {
 	struct elf_cache *files;
 	GHashTable *interpreters; /* struct elf_file -> struct interpreter */
@@ -72,6 +74,38 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 	}
 }
 
+/* A program that embeds libpython may hold the live copy of a variable itself. */
+static uint64_t variable_address(const char *name, const struct module *module,
+				 const struct module *program)
+{
+	const struct module *owner =
+		program->file && elf_file_export(program->file, name) ? program : module;
+	const struct elf_symbol *symbol = elf_file_export(owner->file, name);
+	return symbol ? owner->bias + symbol->span.start : 0;
+}
+
+static void find_addresses(struct runtime *runtime, const struct module *program)
+{
+	const struct module *module = &runtime->module;
+	runtime->layout = runtime->interpreter->layout;
+	runtime->layout.runtime = variable_address("_PyRuntime", module, program);
+	runtime->layout.code_type = variable_address("PyCode_Type", module, program);
+	runtime->types.coroutine = variable_address("PyCoro_Type", module, program);
+	runtime->types.generator = variable_address("PyGen_Type", module, program);
+	runtime->types.generator_step = variable_address("_PyAsyncGenASend_Type", module, program);
+	runtime->types.string = variable_address("PyUnicode_Type", module, program);
+	runtime->types.integer = variable_address("PyLong_Type", module, program);
+
+	if (!usdt_find(module, "gc__start", PROBE_GC_START, false, &runtime->collector_probes) ||
+	    !usdt_find(module, "gc__done", PROBE_GC_DONE, false, &runtime->collector_probes))
+		runtime->collector_probes.count = 0;
+	if (!usdt_find(module, "import__find__load__start", PROBE_IMPORT_START, true,
+		       &runtime->import_probes) ||
+	    !usdt_find(module, "import__find__load__done", PROBE_IMPORT_DONE, false,
+		       &runtime->import_probes))
+		runtime->import_probes.count = 0;
+}
+
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
 				 struct runtime *runtime, GError **error)
 {
@@ -89,7 +123,7 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 			return RUNTIME_REFUSED;
 		g_hash_table_insert(finder->interpreters, file, runtime->interpreter);
 	}
-	runtime->layout = interpreter_layout_in(runtime->interpreter, &runtime->module, &program);
+	find_addresses(runtime, &program);
 
 	g_auto(GStrv) environment = proc_read_strings(pid, "environ");
 	runtime->jit_is_on = runtime->interpreter->version->minor >= 13 &&
@@ -101,6 +135,27 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 									   : RUNTIME_FOUND;
 	SCOPED_FD int memory_fd = proc_open(pid, "mem", O_RDONLY);
 	return libc_inspect(&runtime->libc, &libc, memory_fd) ? RUNTIME_FOUND : RUNTIME_LOADING;
+}
+
+bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *extension,
+			  const char *section, void *to, size_t size)
+{
+	g_autoptr(GArray) mappings = proc_code_mappings(pid);
+	const char *const names[] = { extension, NULL };
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		struct module module;
+		size_t found = 0;
+		if ((i && !is_named(mapping, names) && !is_named(mapping, python_names)) ||
+		    !elf_cache_open(finder->files, pid, mapping, &module))
+			continue;
+		const void *contents = elf_file_section(module.file, section, &found);
+		if (contents && found >= size) {
+			memcpy(to, contents, size);
+			return true;
+		}
+	}
+	return false;
 }
 
 bool runtime_is_foreign(const struct runtime *runtime, uint64_t address)

@@ -15,6 +15,10 @@ struct runtime {
 	struct libc libc;
 	struct span
 		support[MAX_SUPPORT_LIBRARIES]; /* libm and the like, which bytecode calls too */
+	struct probe_set collector_probes, import_probes; /* empty without USDT */
+	struct {
+		uint64_t coroutine, generator, generator_step, string, integer;
+	} types; /* the addresses of type objects */
 	bool has_own_malloc;
 	bool jit_is_on;
 };
@@ -33,6 +37,10 @@ enum runtime_search {
 /* Looks in the program and in libraries named after Python, or if `thorough` in all of them. */
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
 				 struct runtime *runtime, GError **error);
+
+/* Reads the start of a section from a mapped extension module, or else from the interpreter. */
+bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *extension,
+			  const char *section, void *to, size_t size);
 
 /* Whether the address is outside the interpreter and the libraries that support it. */
 bool runtime_is_foreign(const struct runtime *runtime, uint64_t address);

@@ -7,22 +7,26 @@
 struct timeline {
 	int64_t slice_ns;
 	int64_t current;
-	int64_t most[SLICES];
+	struct slice {
+		int64_t least, most;
+	} slices[SLICES];
 };
 
 /* Moves to the slice of `time_ns`, with `bytes` held all the way there. */
 static void advance(struct timeline *timeline, int64_t time_ns, int64_t bytes)
 {
 	while (time_ns / timeline->slice_ns >= SLICES) {
-		for (int64_t i = 0; i <= timeline->current; i++)
-			timeline->most[i / 2] =
-				i % 2 ? MAX(timeline->most[i / 2], timeline->most[i])
-				      : timeline->most[i];
+		for (int64_t i = 0; i <= timeline->current; i += 2) {
+			struct slice first = timeline->slices[i];
+			struct slice second = timeline->slices[MIN(i + 1, timeline->current)];
+			timeline->slices[i / 2] = (struct slice){ MIN(first.least, second.least),
+								  MAX(first.most, second.most) };
+		}
 		timeline->current /= 2;
 		timeline->slice_ns *= 2;
 	}
 	while (timeline->current < time_ns / timeline->slice_ns)
-		timeline->most[++timeline->current] = bytes;
+		timeline->slices[++timeline->current] = (struct slice){ bytes, bytes };
 }
 
 void holding_change(struct holding *holding, int64_t change, int64_t time_ns)
@@ -44,7 +48,9 @@ void holding_change(struct holding *holding, int64_t change, int64_t time_ns)
 	}
 	struct timeline *timeline = holding->timeline;
 	advance(timeline, time_ns, before);
-	timeline->most[timeline->current] = MAX(timeline->most[timeline->current], holding->bytes);
+	struct slice *slice = &timeline->slices[timeline->current];
+	*slice = (struct slice){ MIN(slice->least, holding->bytes),
+				 MAX(slice->most, holding->bytes) };
 }
 
 void holding_clear(struct holding *holding)
@@ -61,7 +67,7 @@ void holding_summarize(const struct holding *holding, int64_t end_ns, struct fig
 	figures->of[AVERAGE_MB] = MIN(area / (double)end_ns / BYTES_PER_MB, figures->of[PEAK_MB]);
 }
 
-GArray *holding_points(const struct holding *holding, int64_t end_ns)
+static GArray *points_of(const struct holding *holding, int64_t end_ns, bool least)
 {
 	if (!holding->timeline)
 		return NULL;
@@ -69,9 +75,19 @@ GArray *holding_points(const struct holding *holding, int64_t end_ns)
 	advance(&timeline, end_ns, holding->bytes);
 	GArray *points = g_array_new(FALSE, FALSE, sizeof(struct point));
 	for (int64_t i = 0; i <= timeline.current; i++) {
-		struct point point = { i * timeline.slice_ns,
-				       (double)timeline.most[i] / BYTES_PER_MB };
+		int64_t bytes = least ? timeline.slices[i].least : timeline.slices[i].most;
+		struct point point = { i * timeline.slice_ns, (double)bytes / BYTES_PER_MB };
 		g_array_append_val(points, point);
 	}
 	return points;
+}
+
+GArray *holding_points(const struct holding *holding, int64_t end_ns)
+{
+	return points_of(holding, end_ns, false);
+}
+
+GArray *holding_floor(const struct holding *holding, int64_t end_ns)
+{
+	return points_of(holding, end_ns, true);
 }

@@ -22,5 +22,7 @@ void holding_clear(struct holding *holding);
 void holding_summarize(const struct holding *holding, int64_t end_ns, struct figures *figures);
 /* Returns at most 100 struct point, each the most held in its slice of the run; or NULL. */
 GArray *holding_points(const struct holding *holding, int64_t end_ns);
+/* The same with the least held in each slice. */
+GArray *holding_floor(const struct holding *holding, int64_t end_ns);
 
 #endif

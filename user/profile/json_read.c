@@ -103,13 +103,50 @@ static void add_row(struct reader *reader, const json_t *object, struct row row,
 		row.held = g_array_new(FALSE, FALSE, sizeof(struct point));
 		read_points(reader, object, "held_samples", row.held);
 	}
+	if (json_array_size(json_object_get(object, "async_task_names"))) {
+		row.task_names = g_ptr_array_new_with_free_func(g_free);
+		read_strings(reader, object, "async_task_names", row.task_names);
+	}
 	g_array_append_val(rows, row);
+}
+
+static GArray *read_frame_indexes(struct reader *reader, const json_t *object)
+{
+	GArray *frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	const json_t *indexes = member(reader, object, "frames", JSON_ARRAY);
+	for (size_t at = 0; at < json_array_size(indexes); at++) {
+		uint32_t index =
+			(uint32_t)checked_number(reader, json_array_get(indexes, at), "frames",
+						 reader->profile->frames->len - 1.0);
+		g_array_append_val(frames, index);
+	}
+	return frames;
+}
+
+static void read_leaks(struct reader *reader, const char *path, json_t *leaks)
+{
+	const char *key = NULL;
+	json_t *object = NULL;
+	json_object_foreach (leaks, key, object) {
+		guint64 line = 0;
+		require(reader,
+			g_ascii_string_to_unsigned(key, 10, 1, MAX_SOURCE_LINES, &line, NULL),
+			"leaks");
+		struct leak leak = { g_strdup(path),
+				     (uint32_t)line,
+				     number(reader, object, "likelihood"),
+				     number(reader, object, "velocity_mb_s"),
+				     string(reader, object, "evidence"),
+				     read_frame_indexes(reader, object) };
+		g_array_append_val(reader->profile->leaks, leak);
+	}
 }
 
 static void read_file(struct reader *reader, const char *path, const json_t *object)
 {
 	struct source_file *file = profile_add_file(reader->profile, path);
 	file->warning = optional_string(object, "source_warning");
+	read_leaks(reader, path, member(reader, object, "leaks", JSON_OBJECT));
 
 	const json_t *lines = member(reader, object, "lines", JSON_ARRAY);
 	require(reader, json_array_size(lines) <= MAX_SOURCE_LINES, "lines");
@@ -154,6 +191,8 @@ static void read_trust(struct reader *reader, const json_t *object)
 	trust->copy_coverage = number(reader, coverage, "copies");
 	read_marks(reader, object, "estimates", trust->is_estimate);
 	read_marks(reader, object, "lower_bounds", trust->is_lower_bound);
+	trust->gc_source = optional_string(object, "gc_source");
+	trust->import_source = optional_string(object, "import_source");
 	read_strings(reader, object, "notes", trust->notes);
 
 	json_t *lost = member(reader, object, "lost", JSON_OBJECT);
@@ -218,17 +257,32 @@ static void read_stacks(struct reader *reader, const json_t *ours)
 		const json_t *object = json_array_get(stacks, i);
 		struct stack stack = {
 			.thread = number_below(reader, object, "thread", profile->threads->len),
-			.frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+			.frames = read_frame_indexes(reader, object),
 		};
-		const json_t *indexes = member(reader, object, "frames", JSON_ARRAY);
-		for (size_t at = 0; at < json_array_size(indexes); at++) {
-			uint32_t index =
-				(uint32_t)checked_number(reader, json_array_get(indexes, at),
-							 "frames", profile->frames->len - 1.0);
-			g_array_append_val(stack.frames, index);
-		}
 		read_figures(reader, object, &stack.figures);
 		g_array_append_val(profile->stacks, stack);
+	}
+}
+
+static void read_causes(struct reader *reader, const json_t *ours)
+{
+	struct profile *profile = reader->profile;
+	const json_t *growth = member(reader, ours, "growth", JSON_OBJECT);
+	profile->growth.mb_per_sec = number(reader, growth, "velocity_mb_s");
+	const json_t *candidates = member(reader, growth, "candidates", JSON_ARRAY);
+	for (size_t i = 0; i < json_array_size(candidates); i++) {
+		const json_t *object = json_array_get(candidates, i);
+		struct frame place = { .file = string(reader, object, "file"),
+				       .line = number_below(reader, object, "line", UINT32_MAX) };
+		g_array_append_val(profile->growth.candidates, place);
+	}
+	const json_t *imports = member(reader, ours, "imports", JSON_ARRAY);
+	for (size_t i = 0; i < json_array_size(imports); i++) {
+		const json_t *object = json_array_get(imports, i);
+		struct import import = { string(reader, object, "module"),
+					 number(reader, object, "total_sec"),
+					 number(reader, object, "self_sec") };
+		g_array_append_val(profile->imports, import);
 	}
 }
 
@@ -242,6 +296,7 @@ static void read_profile(struct reader *reader, const json_t *root, const json_t
 	read_trust(reader, member(reader, ours, "trust", JSON_OBJECT));
 	read_figures(reader, member(reader, ours, "totals", JSON_OBJECT), &profile->totals);
 	read_figures(reader, member(reader, ours, "outside", JSON_OBJECT), &profile->outside);
+	read_causes(reader, ours);
 	read_tasks(reader, ours);
 	read_stacks(reader, ours);
 
@@ -263,6 +318,7 @@ static void read_profile(struct reader *reader, const json_t *root, const json_t
 	json_t *file = NULL;
 	json_object_foreach (files, path, file)
 		read_file(reader, path, file);
+	profile_sort_leaks(profile);
 }
 
 struct input {

@@ -90,7 +90,7 @@ static json_t *footprint_samples(const struct profile *profile, const GArray *he
 static json_t *strings_json(const GPtrArray *strings, guint first)
 {
 	json_t *array = json_array();
-	for (guint i = first; i < strings->len; i++)
+	for (guint i = first; strings && i < strings->len; i++)
 		json_array_append_new(array, json_string(strings->pdata[i]));
 	return array;
 }
@@ -112,6 +112,9 @@ static json_t *row_json(const struct profile *profile, const struct row *row)
 	set_number(object, "n_usage_fraction", ratio(of[MALLOC_MB], profile->totals.of[MALLOC_MB]));
 	set_number(object, "n_python_fraction", ratio(of[PYTHON_MALLOC_MB], of[MALLOC_MB]));
 	set_number(object, "n_copy_mb_s", ratio(of[COPY_MB], profile->elapsed_sec));
+	set_number(object, "n_async_await_percent",
+		   100 * ratio(of[AWAIT_SEC], profile->totals.of[AWAIT_SEC]));
+	json_object_set_new(object, "async_task_names", strings_json(row->task_names, 0));
 	set_number(object, "n_gpu_percent", 0);
 	set_number(object, "n_gpu_avg_memory_mb", 0);
 	set_number(object, "n_gpu_peak_memory_mb", 0);
@@ -153,13 +156,37 @@ static void write_lines(const struct profile *profile, const struct source_file 
 	}
 }
 
+static json_t *indexes_json(const GArray *indexes)
+{
+	json_t *array = json_array();
+	for (guint i = 0; i < indexes->len; i++)
+		json_array_append_new(array, json_integer(g_array_index(indexes, uint32_t, i)));
+	return array;
+}
+
+static json_t *leaks_json(const struct profile *profile, const struct source_file *file)
+{
+	json_t *leaks = json_object();
+	for (guint i = 0; i < profile->leaks->len; i++) {
+		const struct leak *leak = &g_array_index(profile->leaks, struct leak, i);
+		g_autofree char *line = g_strdup_printf("%u", leak->line);
+		if (strcmp(leak->file, file->path) == 0)
+			json_object_set_new(
+				leaks, line,
+				json_pack("{so so ss so}", "likelihood", number(leak->likelihood),
+					  "velocity_mb_s", number(leak->mb_per_sec), "evidence",
+					  leak->evidence, "frames", indexes_json(leak->frames)));
+	}
+	return leaks;
+}
+
 static void write_file(const struct profile *profile, const struct source_file *file, FILE *out)
 {
 	struct figures totals = source_file_totals(file);
 	put(out, ":{",
-	    json_pack("{so ss? s{} s[]}", "percent_cpu_time",
+	    json_pack("{so ss? so s[]}", "percent_cpu_time",
 		      number(profile_percent(profile, figures_time_sec(&totals))), "source_warning",
-		      file->warning, "leaks", "imports"),
+		      file->warning, "leaks", leaks_json(profile, file), "imports"),
 	    JSON_EMBED);
 	fputs(",\"functions\":[", out);
 	for (guint i = 0; i < file->functions->len; i++) {
@@ -190,13 +217,14 @@ static json_t *trust_json(const struct trust *trust)
 		const struct loss *loss = &g_array_index(trust->losses, struct loss, i);
 		json_object_set_new(lost, loss->cause, json_integer((json_int_t)loss->count));
 	}
-	return json_pack("{sI so s{so so} sI so so sb so}", "samples", (json_int_t)trust->samples,
-			 "lost", lost, "coverage", "allocations",
+	return json_pack("{sI so s{so so} sI so so sb ss? ss? so}", "samples",
+			 (json_int_t)trust->samples, "lost", lost, "coverage", "allocations",
 			 number(trust->allocation_coverage), "copies", number(trust->copy_coverage),
 			 "copy_threshold_bytes", (json_int_t)trust->copy_threshold_bytes,
 			 "estimates", marked_metrics(trust->is_estimate), "lower_bounds",
 			 marked_metrics(trust->is_lower_bound), "scope_widened",
-			 trust->scope_widened, "notes", strings_json(trust->notes, 0));
+			 trust->scope_widened, "gc_source", trust->gc_source, "import_source",
+			 trust->import_source, "notes", strings_json(trust->notes, 0));
 }
 
 static json_t *environment_json(const struct environment *environment)
@@ -240,13 +268,33 @@ static void write_stacks(const struct profile *profile, FILE *out)
 	fputs("],\n\"stacks\":[", out);
 	for (guint i = 0; i < profile->stacks->len; i++) {
 		const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
-		json_t *frames = json_array();
-		for (guint at = 0; at < stack->frames->len; at++)
-			json_array_append_new(
-				frames, json_integer(g_array_index(stack->frames, uint32_t, at)));
-		json_t *object =
-			json_pack("{sI so}", "thread", (json_int_t)stack->thread, "frames", frames);
+		json_t *object = json_pack("{sI so}", "thread", (json_int_t)stack->thread, "frames",
+					   indexes_json(stack->frames));
 		put(out, separator(i), with_figures(object, &stack->figures, false), 0);
+	}
+	fputc(']', out);
+}
+
+static void write_causes(const struct profile *profile, FILE *out)
+{
+	json_t *candidates = json_array();
+	for (guint i = 0; i < profile->growth.candidates->len; i++) {
+		const struct frame *place =
+			&g_array_index(profile->growth.candidates, struct frame, i);
+		json_array_append_new(candidates, json_pack("{ss sI}", "file", place->file, "line",
+							    (json_int_t)place->line));
+	}
+	put(out, ",\n\"growth\":",
+	    json_pack("{so so}", "velocity_mb_s", number(profile->growth.mb_per_sec), "candidates",
+		      candidates),
+	    0);
+	fputs(",\n\"imports\":[", out);
+	for (guint i = 0; i < profile->imports->len; i++) {
+		const struct import *import = &g_array_index(profile->imports, struct import, i);
+		put(out, separator(i),
+		    json_pack("{ss so so}", "module", import->module, "total_sec",
+			      number(import->total_sec), "self_sec", number(import->self_sec)),
+		    0);
 	}
 	fputc(']', out);
 }
@@ -264,6 +312,7 @@ static json_t *scalene_header(const struct profile *profile)
 				   profile->peak_file, "max_footprint_lineno",
 				   profile->peak_file ? number((double)profile->peak_line) : NULL,
 				   "samples", points_json(profile->footprint), "stacks");
+	json_object_set_new(header, "async_profile", json_boolean(total[AWAIT_SEC] > 0));
 	set_number(header, "elapsed_time_sec", profile->elapsed_sec);
 	set_number(header, "start_time_absolute", profile->start_epoch_sec);
 	set_number(header, "start_time_perf", profile->start_monotonic_sec);
@@ -284,6 +333,7 @@ void profile_write_json(const struct profile *profile, FILE *out)
 		      "totals", with_figures(json_object(), &profile->totals, true), "outside",
 		      with_figures(json_object(), &profile->outside, true)),
 	    JSON_EMBED);
+	write_causes(profile, out);
 	write_tasks(profile, out);
 	write_stacks(profile, out);
 	put(out, "},\n", scalene_header(profile), JSON_EMBED);

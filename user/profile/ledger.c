@@ -1,10 +1,5 @@
 #include "profile/ledger.h"
 
-struct range {
-	struct span span;
-	void *owner;
-};
-
 struct ledger {
 	GTree *ranges; /* struct range, as both key and value */
 	ledger_observer observer;
@@ -64,45 +59,49 @@ uint64_t ledger_release(struct ledger *ledger, struct span span)
 			head.span.end = span.start;
 			insert(ledger, head);
 		}
-		ledger->observer(ledger->context, before.owner, -(int64_t)size);
+		ledger->observer(ledger->context, &before.claim, -(int64_t)size);
 		released += size;
 		span.start = before.span.end;
 	}
 	return released;
 }
 
-static bool claim_free_span(struct ledger *ledger, struct span span, void *owner)
+static bool claim_free_span(struct ledger *ledger, struct span span, struct claim claim)
 {
 	if (span.start >= span.end)
 		return true;
 	if (g_tree_nnodes(ledger->ranges) >= MAX_LEDGER_RANGES)
 		return false;
-	insert(ledger, (struct range){ span, owner });
-	ledger->observer(ledger->context, owner, (int64_t)(span.end - span.start));
+	insert(ledger, (struct range){ span, claim });
+	ledger->observer(ledger->context, &claim, (int64_t)(span.end - span.start));
 	return true;
 }
 
-bool ledger_claim(struct ledger *ledger, struct span span, void *owner)
+bool ledger_claim(struct ledger *ledger, struct span span, struct claim claim)
 {
 	ledger_release(ledger, span);
-	return claim_free_span(ledger, span, owner);
+	return claim_free_span(ledger, span, claim);
 }
 
-uint64_t ledger_claim_unowned(struct ledger *ledger, struct span span, void *owner)
+uint64_t ledger_claim_unowned(struct ledger *ledger, struct span span, struct claim claim)
 {
 	uint64_t claimed = 0;
 	while (span.start < span.end) {
 		const struct range *next = first_overlap(ledger, span);
 		struct span gap = { span.start, next ? next->span.start : span.end };
 		span.start = next ? next->span.end : span.end;
-		if (gap.start < gap.end && claim_free_span(ledger, gap, owner))
+		if (gap.start < gap.end && claim_free_span(ledger, gap, claim))
 			claimed += gap.end - gap.start;
 	}
 	return claimed;
 }
 
-struct span ledger_find(const struct ledger *ledger, uint64_t address)
+struct range *ledger_find(const struct ledger *ledger, uint64_t address)
 {
-	const struct range *range = first_overlap(ledger, (struct span){ address, address + 1 });
-	return range ? range->span : (struct span){ 0 };
+	return first_overlap(ledger, (struct span){ address, address + 1 });
+}
+
+struct range *ledger_next(const struct ledger *ledger, uint64_t address)
+{
+	return first_overlap(ledger, (struct span){ address, UINT64_MAX });
 }

@@ -7,6 +7,13 @@ const char *const metric_names[METRICS] = {
 	[WAIT_SEC] = "wait_sec",
 	[IDLE_SEC] = "idle_sec",
 	[OVERHEAD_SEC] = "overhead_sec",
+	[GIL_WAIT_SEC] = "gil_wait_sec",
+	[GIL_BLOCKING_SEC] = "gil_blocking_sec",
+	[GC_SEC] = "gc_sec",
+	[GC_COUNT] = "gc_count",
+	[IMPORT_SEC] = "import_sec",
+	[INFERRED_SEC] = "inferred_sec",
+	[AWAIT_SEC] = "await_sec",
 	[COPY_SEC] = "copy_sec",
 	[COPY_MB] = "copy_mb",
 	[MALLOC_MB] = "n_malloc_mb",
@@ -17,12 +24,17 @@ const char *const metric_names[METRICS] = {
 	[RESIDENT_MB] = "resident_mb",
 	[PEAK_MB] = "n_peak_mb",
 	[AVERAGE_MB] = "n_avg_mb",
+	[GC_MAX_PAUSE_SEC] = "gc_max_pause_sec",
+	[AWAIT_PEAK_TASKS] = "n_async_concurrency_peak",
+	[AWAIT_MEAN_TASKS] = "n_async_concurrency_mean",
 };
 
 void figures_add(struct figures *sum, const struct figures *more)
 {
 	for (int metric = 0; metric < METRICS; metric++)
-		sum->of[metric] += more->of[metric];
+		sum->of[metric] = metric < GC_MAX_PAUSE_SEC
+					  ? sum->of[metric] + more->of[metric]
+					  : MAX(sum->of[metric], more->of[metric]);
 }
 
 double figures_cpu_sec(const struct figures *figures)
@@ -41,6 +53,8 @@ static void row_clear(void *data)
 	g_free(row->name);
 	if (row->held)
 		g_array_unref(row->held);
+	if (row->task_names)
+		g_ptr_array_unref(row->task_names);
 }
 
 static void source_file_destroy(void *data)
@@ -70,6 +84,19 @@ static void task_clear(void *task)
 	g_free(((struct task *)task)->name);
 }
 
+static void leak_clear(void *data)
+{
+	struct leak *leak = data;
+	g_free(leak->file);
+	g_free(leak->evidence);
+	g_array_unref(leak->frames);
+}
+
+static void import_clear(void *import)
+{
+	g_free(((struct import *)import)->module);
+}
+
 static void loss_clear(void *loss)
 {
 	g_free(((struct loss *)loss)->cause);
@@ -89,6 +116,9 @@ struct profile *profile_create(void)
 	profile->trust.losses = owning_array(sizeof(struct loss), loss_clear);
 	profile->trust.notes = g_ptr_array_new_with_free_func(g_free);
 	profile->footprint = owning_array(sizeof(struct point), NULL);
+	profile->leaks = owning_array(sizeof(struct leak), leak_clear);
+	profile->growth.candidates = owning_array(sizeof(struct frame), frame_clear);
+	profile->imports = owning_array(sizeof(struct import), import_clear);
 	profile->files = g_ptr_array_new_with_free_func(source_file_destroy);
 	profile->processes = owning_array(sizeof(struct task), task_clear);
 	profile->threads = owning_array(sizeof(struct task), task_clear);
@@ -102,13 +132,18 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	struct environment *environment = &profile->environment;
-	char *strings[] = { profile->program,    profile->peak_file,     environment->profiler,
-			    environment->python, environment->kernel,    environment->machine,
-			    environment->cpu,    environment->git_commit };
+	char *strings[] = { profile->program,         profile->peak_file,
+			    environment->profiler,    environment->python,
+			    environment->kernel,      environment->machine,
+			    environment->cpu,         environment->git_commit,
+			    profile->trust.gc_source, profile->trust.import_source };
 	for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
 		g_free(strings[i]);
-	GArray *arrays[] = { profile->trust.losses, profile->footprint, profile->processes,
-			     profile->threads,      profile->frames,    profile->stacks };
+	GArray *arrays[] = { profile->trust.losses, profile->footprint,
+			     profile->processes,    profile->threads,
+			     profile->frames,       profile->stacks,
+			     profile->leaks,        profile->growth.candidates,
+			     profile->imports };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_ptr_array_unref(profile->command);
@@ -143,6 +178,17 @@ void profile_add_loss(struct profile *profile, const char *cause, uint64_t count
 {
 	struct loss loss = { g_strdup(cause), count };
 	g_array_append_val(profile->trust.losses, loss);
+}
+
+static int fastest_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct leak *)right)->mb_per_sec,
+		       ((const struct leak *)left)->mb_per_sec);
+}
+
+void profile_sort_leaks(struct profile *profile)
+{
+	g_array_sort(profile->leaks, fastest_first);
 }
 
 struct figures source_file_totals(const struct source_file *file)

@@ -15,6 +15,13 @@ enum metric {
 	WAIT_SEC,
 	IDLE_SEC,
 	OVERHEAD_SEC,
+	GIL_WAIT_SEC,
+	GIL_BLOCKING_SEC,
+	GC_SEC,
+	GC_COUNT,
+	IMPORT_SEC,
+	INFERRED_SEC,
+	AWAIT_SEC,
 	COPY_SEC,
 	COPY_MB,
 	MALLOC_MB,
@@ -25,6 +32,10 @@ enum metric {
 	RESIDENT_MB,
 	PEAK_MB,
 	AVERAGE_MB,
+	/* From here on, the figure for a whole is the largest of its parts. */
+	GC_MAX_PAUSE_SEC,
+	AWAIT_PEAK_TASKS,
+	AWAIT_MEAN_TASKS,
 	METRICS,
 };
 
@@ -50,7 +61,8 @@ struct row {
 	uint32_t line;
 	char *name; /* NULL for a line */
 	struct figures figures;
-	GArray *held; /* struct point; NULL if it never held much */
+	GArray *held;          /* struct point; NULL if it never held much */
+	GPtrArray *task_names; /* char *; NULL unless tasks were suspended here */
 };
 
 struct source_file {
@@ -81,6 +93,19 @@ struct task {
 	struct figures figures;
 };
 
+struct leak {
+	char *file;
+	uint32_t line;
+	double likelihood, mb_per_sec;
+	char *evidence; /* "blocks", "sampled blocks" or "pages" */
+	GArray *frames; /* as in struct stack */
+};
+
+struct import {
+	char *module;
+	double total_sec, self_sec;
+};
+
 struct loss {
 	char *cause;
 	uint64_t count;
@@ -94,6 +119,7 @@ struct trust {
 	bool is_estimate[METRICS];
 	bool is_lower_bound[METRICS];
 	bool scope_widened;
+	char *gc_source, *import_source;
 	GPtrArray *notes; /* char * */
 };
 
@@ -120,6 +146,13 @@ struct profile {
 	uint64_t peak_line;
 	double peak_python_fraction;
 
+	GArray *leaks; /* struct leak, fastest first */
+	struct {
+		double mb_per_sec;
+		GArray *candidates; /* struct frame, with no function */
+	} growth;                   /* that no leak explains */
+	GArray *imports;            /* struct import, slowest first */
+
 	GPtrArray *files;  /* struct source_file *, busiest first */
 	GArray *processes; /* struct task */
 	GArray *threads;   /* struct task */
@@ -135,6 +168,8 @@ struct source_file *profile_add_file(struct profile *profile, const char *path);
 /* Adds a sentence for the reader, unless it is there already. */
 void profile_add_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
+
+void profile_sort_leaks(struct profile *profile);
 
 struct figures source_file_totals(const struct source_file *file);
 /* Returns `seconds` as a percentage of the profile's CPU and idle time. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "profile/imports.h"
+
 static guint hash_pair(const void *pointer, uintptr_t number)
 {
 	return (guint)(((uintptr_t)pointer * 31 + number) * 0x9e3779b97f4a7c15ULL >> 32);
@@ -85,17 +87,28 @@ static void file_destroy(void *data)
 	g_free(file);
 }
 
+static void account_clear(struct account *account)
+{
+	holding_clear(&account->all);
+	holding_clear(&account->measured);
+	holding_clear(&account->mapped);
+}
+
 static void function_destroy(void *data)
 {
 	struct function *function = data;
-	holding_clear(&function->account.holding);
+	account_clear(&function->account);
+	g_free(function->module);
 	g_free(function->name);
 	g_free(function);
 }
 
-static void line_destroy(void *line)
+static void line_destroy(void *data)
 {
-	holding_clear(&((struct recorded_line *)line)->account.holding);
+	struct recorded_line *line = data;
+	account_clear(&line->account);
+	if (line->awaits.names)
+		g_ptr_array_unref(line->awaits.names);
 	g_free(line);
 }
 
@@ -124,6 +137,7 @@ struct recording *recording_create(const struct scope *scope)
 	recording->lines = g_hash_table_new_full(line_hash, line_equal, line_destroy, NULL);
 	recording->stacks = g_hash_table_new_full(stack_hash, stack_equal, stack_destroy, NULL);
 	recording->tally_index = g_hash_table_new(tally_hash, tally_equal);
+	recording->probed_imports = imports_create();
 	recording->tallies = g_ptr_array_new_with_free_func(g_free);
 	recording->processes = g_ptr_array_new_with_free_func(task_destroy);
 	recording->threads = g_ptr_array_new_with_free_func(task_destroy);
@@ -134,8 +148,10 @@ void recording_destroy(struct recording *recording)
 {
 	if (!recording)
 		return;
-	GHashTable *tables[] = { recording->files, recording->functions, recording->locations,
-				 recording->lines, recording->stacks,    recording->tally_index };
+	GHashTable *tables[] = { recording->files,         recording->functions,
+				 recording->locations,     recording->lines,
+				 recording->stacks,        recording->tally_index,
+				 recording->probed_imports };
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_hash_table_unref(tables[i]);
 	g_ptr_array_unref(recording->tallies);
@@ -207,6 +223,8 @@ struct function *recording_function(struct recording *recording, const struct co
 	function->name = g_strdup(origin->name);
 	function->standing =
 		scope_judge(recording->scope, key.file->path, origin->name, origin->launchers);
+	if (strcmp(origin->name, "<module>") == 0)
+		function->module = imports_module_name(origin->filesystem, key.file->path);
 	/* Now, because by the end it may have been edited or removed. */
 	if (function->standing == IN_SCOPE)
 		recorded_file_load(key.file);
@@ -243,7 +261,7 @@ static struct function *named_function(struct location **locations, guint depth)
 		struct function *function = locations[i]->function;
 		if (function->file != locations[0]->function->file)
 			continue;
-		if (strcmp(function->name, "<module>") == 0)
+		if (function->module)
 			return NULL;
 		if (!g_str_has_suffix(function->name, ">"))
 			return function;
@@ -349,22 +367,4 @@ struct recorded_task *recording_add_thread(struct recording *recording,
 	if (!has_room)
 		process->many_threads = thread;
 	return thread;
-}
-
-void recording_hold(struct recording *recording, const struct tally *tally, int64_t change,
-		    int64_t time_ns)
-{
-	const struct recorded_stack *stack = tally->stack;
-	time_ns -= recording->start_ns;
-	if (recording->footprint.bytes + change > recording->footprint.peak_bytes && stack->line)
-		recording->peak_setter = tally;
-	holding_change(&recording->footprint, change, time_ns);
-	holding_change(&tally->thread->holding, change, time_ns);
-	holding_change(&tally->thread->process->holding, change, time_ns);
-	if (!stack->in_scope)
-		holding_change(&recording->outside, change, time_ns);
-	holding_change(stack->line ? &stack->line->account.holding : &recording->nowhere, change,
-		       time_ns);
-	if (stack->function)
-		holding_change(&stack->function->account.holding, change, time_ns);
 }

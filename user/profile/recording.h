@@ -5,8 +5,9 @@
 #ifndef SCALENE_PROFILE_RECORDING_H
 #define SCALENE_PROFILE_RECORDING_H
 
-#include "profile/holding.h"
+#include "profile/ledger.h"
 #include "profile/scope.h"
+#include "profile/trend.h"
 #include "target/filesystem.h"
 
 /* Past these, new stacks keep only their charged frame, and new tasks share one row. */
@@ -14,6 +15,7 @@
 #define MAX_STACKS 250000
 #define MAX_PROCESS_ROWS 4096
 #define MAX_THREAD_ROWS 4096
+#define MAX_TASK_NAMES 100
 
 struct recorded_file {
 	char *path;
@@ -26,7 +28,15 @@ struct recorded_file {
 /* A line or function that stacks are charged to. */
 struct account {
 	struct figures figures; /* filled in at the end */
-	struct holding holding;
+	struct holding all;
+	struct holding measured; /* all but HEAP_GROWTH */
+	struct holding mapped;   /* only what is seen whether or not the probes are on */
+	double inferred_bytes;   /* the PAGES that it has been given, in all */
+
+	/* What the heap audit moved. */
+	bool disowned_growth;
+	int64_t adopted_bytes;
+	struct trend adopted;
 };
 
 struct function {
@@ -34,6 +44,7 @@ struct function {
 	char *name;
 	uint32_t first_line;
 	enum standing standing;
+	char *module; /* for the body of a module, its name */
 	struct account account;
 };
 
@@ -48,6 +59,19 @@ struct recorded_line {
 	struct recorded_file *file;
 	uint32_t line;
 	struct account account;
+
+	/* Evidence for the heap audit, and its result: above 0, the line may be what grows. */
+	bool seen_in_later_window;
+	bool frees_old_blocks;
+	double suspicion;
+
+	struct {
+		int64_t sample_ns; /* the last sample that found tasks here */
+		double tasks, peak_tasks;
+		double occupied_sec;
+		unsigned names_tried;
+		GPtrArray *names;
+	} awaits;
 };
 
 struct recorded_stack {
@@ -87,6 +111,8 @@ struct recording {
 	struct holding outside;
 	struct holding nowhere; /* what is outside even the widened scope */
 	const struct tally *peak_setter;
+	double unexplained_bytes_per_sec;
+	GHashTable *probed_imports;
 };
 
 struct recording *recording_create(const struct scope *scope);
@@ -113,9 +139,22 @@ struct recorded_task *recording_add_process(struct recording *recording, uint32_
 struct recorded_task *recording_add_thread(struct recording *recording,
 					   struct recorded_task *process, uint32_t tid);
 
-/* Notes that the bytes held under a tally changed at that moment of CLOCK_MONOTONIC. */
-void recording_hold(struct recording *recording, const struct tally *tally, int64_t change,
+/* Notes that the bytes under a tally's claim changed at that moment of CLOCK_MONOTONIC. */
+void recording_hold(struct recording *recording, const struct claim *claim, int64_t change,
 		    int64_t time_ns);
+
+/* Move heap growth, already released from the ledger, to the tally that holds it at the end. */
+void recording_disown_growth(struct tally *tally, int64_t bytes);
+void recording_adopt_growth(struct tally *tally, int64_t bytes, struct trend trend);
+
+/* How many tasks one that was read stands for, and for how long. */
+struct await_weight {
+	int64_t sample_ns;
+	double tasks, seconds;
+};
+/* Returns whether the line wants the task's name. That takes over the string, which may be NULL. */
+bool recording_await(struct tally *tally, struct await_weight weight);
+void recording_name_task(const struct tally *tally, char *name);
 
 /* Reads the file's source unless that has been tried. */
 void recorded_file_load(struct recorded_file *file);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "profile/imports.h"
+#include "profile/leaks.h"
 #include "profile/source_text.h"
 
 /* The scope is widened if it has less than this share, and there is something else to show. */
@@ -15,16 +17,15 @@ struct summary {
 	GHashTable *files; /* struct recorded_file -> struct source_file */
 };
 
-/* Saved figures have six decimals. Rounding here makes `view` agree with the first report. */
-static double tidy(double value)
+double summary_round(double value)
 {
 	return round(value * 1e6) / 1e6;
 }
 
-static void tidy_figures(struct figures *figures)
+static void round_figures(struct figures *figures)
 {
 	for (int metric = 0; metric < METRICS; metric++)
-		figures->of[metric] = tidy(figures->of[metric]);
+		figures->of[metric] = summary_round(figures->of[metric]);
 }
 
 static bool has_figures(const struct figures *figures)
@@ -110,23 +111,33 @@ static uint32_t frame_index(struct profile *profile, struct location *location)
 	return location->frame_index - 1;
 }
 
+GArray *summary_frames(struct profile *profile, const struct recorded_stack *stack)
+{
+	GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), stack->depth);
+	for (guint i = stack->depth; i-- > 0;) {
+		uint32_t index = frame_index(profile, stack->locations[i]);
+		g_array_append_val(frames, index);
+	}
+	return frames;
+}
+
 static void add_stack(struct profile *profile, const struct tally *tally)
 {
 	struct stack stack = { .thread = tally->thread->index, .figures = tally->figures };
-	tidy_figures(&stack.figures);
+	round_figures(&stack.figures);
 	if (!has_figures(&stack.figures))
 		return;
-	stack.frames = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), tally->stack->depth);
-	for (guint i = tally->stack->depth; i-- > 0;) {
-		uint32_t index = frame_index(profile, tally->stack->locations[i]);
-		g_array_append_val(stack.frames, index);
-	}
+	stack.frames = summary_frames(profile, tally->stack);
 	g_array_append_val(profile->stacks, stack);
 }
 
-static void add_tally(struct profile *profile, const struct tally *tally)
+static void add_tally(struct profile *profile, struct tally *tally)
 {
 	const struct recorded_stack *stack = tally->stack;
+	if (imports_under_charged_line(stack))
+		tally->figures.of[IMPORT_SEC] = figures_cpu_sec(&tally->figures) +
+						tally->figures.of[WAIT_SEC] -
+						tally->figures.of[INFERRED_SEC];
 	figures_add(&profile->totals, &tally->figures);
 	figures_add(&tally->thread->task.figures, &tally->figures);
 	figures_add(&tally->thread->process->task.figures, &tally->figures);
@@ -144,7 +155,7 @@ static void finish_figures(const struct summary *summary, const struct holding *
 			   struct figures *figures)
 {
 	holding_summarize(holding, summary->elapsed_ns, figures);
-	tidy_figures(figures);
+	round_figures(figures);
 }
 
 static GArray *finish_points(const struct summary *summary, const struct holding *holding)
@@ -152,7 +163,7 @@ static GArray *finish_points(const struct summary *summary, const struct holding
 	GArray *points = holding_points(holding, summary->elapsed_ns);
 	for (guint i = 0; points && i < points->len; i++) {
 		struct point *point = &g_array_index(points, struct point, i);
-		point->mb = tidy(point->mb);
+		point->mb = summary_round(point->mb);
 	}
 	return points;
 }
@@ -171,16 +182,44 @@ static struct source_file *source_file_for(struct summary *summary, struct recor
 	return file;
 }
 
+/* Adopted growth is drawn as the straight line that it was found to be. */
+static void add_adopted_growth(const struct summary *summary, const struct account *account,
+			       struct row *row)
+{
+	double *of = row->figures.of;
+	double mb = (double)account->adopted_bytes / BYTES_PER_MB;
+	double from_ns = (double)account->adopted.from_ns;
+	double duration_ns = MAX((double)summary->elapsed_ns - from_ns, 1);
+	of[PEAK_MB] += mb;
+	of[AVERAGE_MB] += mb / 2 * duration_ns / (from_ns + duration_ns);
+	round_figures(&row->figures);
+
+	if (!row->held) {
+		row->held = finish_points(summary, &summary->recording->footprint);
+		for (guint i = 0; row->held && i < row->held->len; i++)
+			g_array_index(row->held, struct point, i).mb = 0;
+	}
+	for (guint i = 0; row->held && i < row->held->len; i++) {
+		struct point *point = &g_array_index(row->held, struct point, i);
+		point->mb = summary_round(
+			point->mb + mb * MAX((double)point->time_ns - from_ns, 0) / duration_ns);
+	}
+}
+
 /* `name` is NULL for a line. */
 static void add_row(struct summary *summary, struct recorded_file *recorded, uint32_t line,
-		    const char *name, const struct account *account)
+		    const char *name, const struct account *account, GPtrArray *task_names)
 {
 	if (!has_figures(&account->figures))
 		return;
 	struct source_file *file = source_file_for(summary, recorded);
-	struct row row = { line, g_strdup(name), account->figures,
-			   finish_points(summary, &account->holding) };
-	finish_figures(summary, &account->holding, &row.figures);
+	const struct holding *holding =
+		account->disowned_growth ? &account->measured : &account->all;
+	struct row row = { line, g_strdup(name), account->figures, finish_points(summary, holding),
+			   task_names ? g_ptr_array_ref(task_names) : NULL };
+	finish_figures(summary, holding, &row.figures);
+	if (account->adopted_bytes)
+		add_adopted_growth(summary, account, &row);
 	g_array_append_val(name ? file->functions : file->lines, row);
 
 	if (line > file->text->len && !file->warning)
@@ -207,19 +246,37 @@ static int compare_files(const void *left, const void *right)
 	return lead != 0 ? (lead > 0) - (lead < 0) : strcmp(a->path, b->path);
 }
 
+/* Concurrency belongs to a line, not to any one stack through it. */
+static void add_concurrency(const struct recording *recording, struct profile *profile)
+{
+	for (guint i = 0; i < recording->tallies->len; i++) {
+		const struct tally *tally = recording->tallies->pdata[i];
+		struct recorded_line *line = tally->stack->line;
+		if (!tally->figures.of[AWAIT_SEC] || !is_charged(tally->stack, profile))
+			continue;
+		struct figures concurrency = { 0 };
+		concurrency.of[AWAIT_PEAK_TASKS] = round(line->awaits.peak_tasks);
+		concurrency.of[AWAIT_MEAN_TASKS] =
+			line->account.figures.of[AWAIT_SEC] / line->awaits.occupied_sec;
+		figures_add(&line->account.figures, &concurrency);
+		if (tally->stack->function)
+			figures_add(&tally->stack->function->account.figures, &concurrency);
+	}
+}
+
 static void add_files(struct summary *summary)
 {
 	GHashTableIter iterator;
 	struct recorded_line *line = NULL;
 	g_hash_table_iter_init(&iterator, summary->recording->lines);
 	while (g_hash_table_iter_next(&iterator, (void **)&line, NULL))
-		add_row(summary, line->file, line->line, NULL, &line->account);
+		add_row(summary, line->file, line->line, NULL, &line->account, line->awaits.names);
 
 	struct function *function = NULL;
 	g_hash_table_iter_init(&iterator, summary->recording->functions);
 	while (g_hash_table_iter_next(&iterator, (void **)&function, NULL))
 		add_row(summary, function->file, function->first_line, function->name,
-			&function->account);
+			&function->account, NULL);
 
 	GPtrArray *files = summary->profile->files;
 	for (guint i = 0; i < files->len; i++) {
@@ -255,15 +312,15 @@ static void add_footprint(const struct summary *summary)
 	profile->peak_file = g_strdup(setter->stack->line->file->display_path);
 	profile->peak_line = setter->stack->line->line;
 	if (setter->figures.of[MALLOC_MB] > 0)
-		profile->peak_python_fraction =
-			tidy(setter->figures.of[PYTHON_MALLOC_MB] / setter->figures.of[MALLOC_MB]);
+		profile->peak_python_fraction = summary_round(setter->figures.of[PYTHON_MALLOC_MB] /
+							      setter->figures.of[MALLOC_MB]);
 }
 
 void recording_summarize(struct recording *recording, int64_t end_ns, struct profile *profile)
 {
 	g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
 	struct summary summary = { recording, profile, end_ns - recording->start_ns, files };
-	profile->elapsed_sec = tidy((double)summary.elapsed_ns / NS_PER_SEC);
+	profile->elapsed_sec = summary_round((double)summary.elapsed_ns / NS_PER_SEC);
 
 	share_idle_time(recording);
 	decide_scope(recording, profile);
@@ -274,7 +331,10 @@ void recording_summarize(struct recording *recording, int64_t end_ns, struct pro
 		       profile->trust.scope_widened ? &recording->nowhere : &recording->outside,
 		       &profile->outside);
 
+	add_concurrency(recording, profile);
 	add_files(&summary);
+	leaks_find(recording, summary.elapsed_ns, profile);
+	imports_summarize(recording, profile);
 	add_tasks(&summary, recording->processes, profile->processes);
 	add_tasks(&summary, recording->threads, profile->threads);
 	add_footprint(&summary);

@@ -7,4 +7,9 @@
 /* Fills in the figures, files, tasks and stacks. It can be called once for each recording. */
 void recording_summarize(struct recording *recording, int64_t end_ns, struct profile *profile);
 
+/* Saved figures have six decimals. Rounding to them makes `view` agree with the first report. */
+double summary_round(double value);
+/* Returns a stack as indexes in profile->frames, outermost first, adding the frames it needs. */
+GArray *summary_frames(struct profile *profile, const struct recorded_stack *stack);
+
 #endif

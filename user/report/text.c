@@ -1,10 +1,14 @@
 #include "report/text.h"
 
+#include "report/findings.h"
 #include "report/text_columns.h"
 
 #define TOP_LINES 8
 #define TOP_FUNCTIONS 6
-#define TOP_MEMORY_LINES 5
+#define TOP_OTHERS 5
+#define SHOWN_TASK_NAMES 3
+#define NOTABLE_IMPORT_SEC 0.02
+#define NOTABLE_IMPORT_SHARE 0.05
 #define MAX_PLACE_WIDTH 28
 #define MIN_LABEL_WIDTH 20
 
@@ -33,13 +37,19 @@ static double by_peak(const struct profile *profile, const struct row *row)
 	return row->figures.of[PEAK_MB] >= 1 ? row->figures.of[PEAK_MB] : 0;
 }
 
+static double by_await(const struct profile *profile, const struct row *row)
+{
+	return columns_in_use(profile, row) & COLUMN_AWAIT ? row->figures.of[AWAIT_SEC] : 0;
+}
+
 static const struct ranking rankings[] = {
 	{ "Hottest lines", false, COLUMN_BAR | SHARE_COLUMNS | COLUMN_CPU | COLUMN_WAIT, TOP_LINES,
 	  by_time },
 	{ "Hottest functions", true,
 	  COLUMN_BAR | SHARE_COLUMNS | COLUMN_CPU | COLUMN_WAIT | COLUMN_PEAK, TOP_FUNCTIONS,
 	  by_time },
-	{ "Most memory", false, MEMORY_COLUMNS, TOP_MEMORY_LINES, by_peak },
+	{ "Most memory", false, MEMORY_COLUMNS, TOP_OTHERS, by_peak },
+	{ "Longest awaits", false, COLUMN_AWAIT | COLUMN_TASKS, TOP_OTHERS, by_await },
 };
 
 static int heaviest_first(const void *left, const void *right)
@@ -65,22 +75,53 @@ static GArray *rank(const struct profile *profile, const struct ranking *ranking
 	return g_array_set_size(entries, MIN(entries->len, ranking->limit));
 }
 
-static const char *base_name(const char *path)
+static void put_task_names(struct terminal *terminal, const GPtrArray *names)
 {
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
+	for (guint i = 0; names && i < MIN(names->len, SHOWN_TASK_NAMES); i++) {
+		terminal_put(terminal, INK_FAINT, i ? ", " : "  # ");
+		terminal_put(terminal, INK_FAINT, names->pdata[i]);
+	}
+	if (names && names->len > SHOWN_TASK_NAMES)
+		terminal_put(terminal, INK_FAINT, ", …");
 }
 
-/* "file.py:12", with the whole path if another file has the same name. */
-static char *place_of(const struct profile *profile, const struct entry *entry)
+static void put_imports(struct terminal *terminal, const struct profile *profile)
 {
-	const char *name = base_name(entry->file->path);
-	for (guint i = 0; i < profile->files->len; i++) {
-		const struct source_file *other = profile->files->pdata[i];
-		if (other != entry->file && strcmp(base_name(other->path), name) == 0)
-			return g_strdup_printf("%s:%u", entry->file->path, entry->row->line);
+	double notable_sec = MAX(NOTABLE_IMPORT_SEC, NOTABLE_IMPORT_SHARE * profile->elapsed_sec);
+	for (guint i = 0; i < MIN(profile->imports->len, TOP_OTHERS); i++) {
+		const struct import *import = &g_array_index(profile->imports, struct import, i);
+		if (import->total_sec < notable_sec)
+			return;
+		if (i == 0) {
+			terminal_end_line(terminal);
+			terminal_put_tail(terminal, INK_BOLD, "Slowest imports",
+					  MAX_PLACE_WIDTH - 2);
+			terminal_put_right(terminal, INK_PLAIN, "total", 7);
+			terminal_put_right(terminal, INK_PLAIN, "self", 7);
+			terminal_end_line(terminal);
+		}
+		g_autofree char *total = format_seconds(import->total_sec);
+		g_autofree char *self = format_seconds(import->self_sec);
+		terminal_pad(terminal, 2);
+		terminal_put_tail(terminal, INK_PLAIN, import->module, MAX_PLACE_WIDTH - 4);
+		terminal_put_right(terminal, INK_PLAIN, total, 7);
+		terminal_put_right(terminal, INK_PLAIN, self, 7);
+		terminal_end_line(terminal);
 	}
-	return g_strdup_printf("%s:%u", name, entry->row->line);
+}
+
+static void put_findings(struct terminal *terminal, const struct profile *profile)
+{
+	g_autoptr(GPtrArray) findings = findings_of(profile);
+	for (guint i = 0; i < findings->len; i++) {
+		if (i == 0) {
+			terminal_end_line(terminal);
+			terminal_paragraph(terminal, INK_BOLD, "Findings");
+		}
+		terminal_put(terminal, INK_HOT, "•");
+		terminal_pad(terminal, 1);
+		terminal_paragraph(terminal, INK_PLAIN, "%s", (char *)findings->pdata[i]);
+	}
 }
 
 static void put_ranking(struct terminal *terminal, const struct profile *profile,
@@ -93,7 +134,7 @@ static void put_ranking(struct terminal *terminal, const struct profile *profile
 	int place_width = text_width(ranking->title) - 2;
 	for (guint i = 0; i < entries->len; i++) {
 		const struct entry *entry = &g_array_index(entries, struct entry, i);
-		g_autofree char *place = place_of(profile, entry);
+		g_autofree char *place = format_place(profile, entry->file->path, entry->row->line);
 		columns |= columns_in_use(profile, entry->row);
 		place_width = MAX(place_width, MIN(text_width(place), MAX_PLACE_WIDTH));
 	}
@@ -106,7 +147,7 @@ static void put_ranking(struct terminal *terminal, const struct profile *profile
 	terminal_end_line(terminal);
 	for (guint i = 0; i < entries->len; i++) {
 		const struct entry *entry = &g_array_index(entries, struct entry, i);
-		g_autofree char *place = place_of(profile, entry);
+		g_autofree char *place = format_place(profile, entry->file->path, entry->row->line);
 		g_autofree char *source = source_line_text(entry->file, entry->row->line);
 		terminal_pad(terminal, 2);
 		terminal_put_tail(terminal, INK_PLAIN, place, place_width);
@@ -114,6 +155,8 @@ static void put_ranking(struct terminal *terminal, const struct profile *profile
 		terminal_pad(terminal, 2);
 		terminal_put(terminal, INK_PLAIN,
 			     entry->row->name ? entry->row->name : g_strchug(source));
+		if (ranking->columns & COLUMN_TASKS)
+			put_task_names(terminal, entry->row->task_names);
 		terminal_end_line(terminal);
 	}
 }
@@ -122,8 +165,10 @@ void text_report_write(const struct profile *profile, const struct report_style 
 {
 	struct terminal terminal = { .out = out, .style = *style };
 	text_put_summary(&terminal, profile);
+	put_findings(&terminal, profile);
 	for (size_t i = 0; i < G_N_ELEMENTS(rankings); i++)
 		put_ranking(&terminal, profile, &rankings[i]);
+	put_imports(&terminal, profile);
 
 	guint quiet_files = 0;
 	for (guint i = 0; i < profile->files->len; i++)

@@ -20,6 +20,11 @@ static const struct column_kind {
 	{ COLUMN_SYSTEM, "system", 6, INK_SYSTEM },
 	{ COLUMN_CPU, "CPU", 6, INK_PLAIN },
 	{ COLUMN_WAIT, "wait", 6, INK_PLAIN },
+	{ COLUMN_GIL, "GIL", 6, INK_PLAIN },
+	{ COLUMN_GIL_BLOCKING, "blocks", 6, INK_PLAIN },
+	{ COLUMN_GC, "GC", 6, INK_PLAIN },
+	{ COLUMN_AWAIT, "await", 6, INK_PLAIN },
+	{ COLUMN_TASKS, "tasks", 6, INK_PLAIN },
 	{ COLUMN_PEAK, "peak", 6, INK_MEMORY },
 	{ COLUMN_HELD, "held", 6, INK_MEMORY },
 	{ COLUMN_ALLOCATED, "alloc", 6, INK_MEMORY },
@@ -29,8 +34,9 @@ static const struct column_kind {
 };
 
 static const enum column first_to_go[] = {
-	COLUMN_FOR_PYTHON, COLUMN_HELD,     COLUMN_BAR,    COLUMN_ALLOCATED, COLUMN_CPU,
-	COLUMN_WAIT,       COLUMN_TIMELINE, COLUMN_COPIED, COLUMN_PEAK,
+	COLUMN_FOR_PYTHON, COLUMN_TASKS,    COLUMN_GIL_BLOCKING, COLUMN_HELD,  COLUMN_BAR,
+	COLUMN_ALLOCATED,  COLUMN_GC,       COLUMN_GIL,          COLUMN_AWAIT, COLUMN_CPU,
+	COLUMN_WAIT,       COLUMN_TIMELINE, COLUMN_COPIED,       COLUMN_PEAK,
 };
 
 char *format_marked_size(const struct profile *profile, const struct figures *figures,
@@ -48,10 +54,22 @@ char *format_marked_size(const struct profile *profile, const struct figures *fi
 	return g_strconcat(mark, size, NULL);
 }
 
-static char *percent_cell(const struct profile *profile, double seconds)
+static char *percent_cell(const struct profile *profile, double seconds, bool inferred)
 {
 	double percent = profile_percent(profile, seconds);
-	return percent >= NOTABLE_PERCENT ? g_strdup_printf("%.0f%%", MAX(percent, 1)) : NULL;
+	return percent >= NOTABLE_PERCENT
+		       ? g_strdup_printf("%s%.0f%%", inferred ? "~" : "", MAX(percent, 1))
+		       : NULL;
+}
+
+static bool is_notable_wait(const struct profile *profile, double seconds)
+{
+	return seconds >= MAX(NOTABLE_WAIT_SHARE * profile->elapsed_sec, 0.001);
+}
+
+static char *wait_cell(const struct profile *profile, double seconds)
+{
+	return is_notable_wait(profile, seconds) ? format_seconds(seconds) : NULL;
 }
 
 static char *size_cell(const struct profile *profile, const struct row *row, enum metric metric)
@@ -66,20 +84,31 @@ static char *cell(const struct profile *profile, const struct row *row, enum col
 {
 	const double *of = row->figures.of;
 	double cpu_sec = figures_cpu_sec(&row->figures);
+	bool inferred = of[INFERRED_SEC] > ESTIMATED_SHARE * cpu_sec;
 	switch (column) {
 	case COLUMN_PYTHON:
-		return percent_cell(profile, of[PYTHON_SEC]);
+		return percent_cell(profile, of[PYTHON_SEC], false);
 	case COLUMN_NATIVE:
-		return percent_cell(profile, of[NATIVE_SEC]);
+		return percent_cell(profile, of[NATIVE_SEC], inferred);
 	case COLUMN_SYSTEM:
-		return percent_cell(profile, of[KERNEL_SEC] + of[IDLE_SEC]);
+		return percent_cell(profile, of[KERNEL_SEC] + of[IDLE_SEC], inferred);
 	case COLUMN_CPU:
 		return profile_percent(profile, cpu_sec) >= NOTABLE_PERCENT
 			       ? format_seconds(cpu_sec)
 			       : NULL;
 	case COLUMN_WAIT:
-		return of[WAIT_SEC] >= MAX(NOTABLE_WAIT_SHARE * profile->elapsed_sec, 0.001)
-			       ? format_seconds(of[WAIT_SEC])
+		return wait_cell(profile, of[WAIT_SEC]);
+	case COLUMN_GIL:
+		return wait_cell(profile, of[GIL_WAIT_SEC]);
+	case COLUMN_GIL_BLOCKING:
+		return wait_cell(profile, of[GIL_BLOCKING_SEC]);
+	case COLUMN_GC:
+		return wait_cell(profile, of[GC_SEC]);
+	case COLUMN_AWAIT:
+		return wait_cell(profile, of[AWAIT_SEC]);
+	case COLUMN_TASKS:
+		return is_notable_wait(profile, of[AWAIT_SEC])
+			       ? g_strdup_printf("%.0f", of[AWAIT_PEAK_TASKS])
 			       : NULL;
 	case COLUMN_PEAK:
 		return size_cell(profile, row, PEAK_MB);

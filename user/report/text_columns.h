@@ -21,6 +21,11 @@ enum column {
 	COLUMN_FOR_PYTHON = 1 << 9,
 	COLUMN_TIMELINE = 1 << 10,
 	COLUMN_COPIED = 1 << 11,
+	COLUMN_GIL = 1 << 12,
+	COLUMN_GC = 1 << 13,
+	COLUMN_AWAIT = 1 << 14,
+	COLUMN_TASKS = 1 << 15,
+	COLUMN_GIL_BLOCKING = 1 << 16,
 };
 #define SHARE_COLUMNS (COLUMN_PYTHON | COLUMN_NATIVE | COLUMN_SYSTEM)
 #define MEMORY_COLUMNS                                                                             \

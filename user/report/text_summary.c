@@ -117,6 +117,13 @@ void text_put_trust(struct terminal *terminal, const struct profile *profile)
 {
 	const struct trust *trust = &profile->trust;
 	put_samples(terminal, profile);
+	if (profile_percent(profile, profile->totals.of[INFERRED_SEC]) >= NOTABLE_PERCENT) {
+		g_autofree char *inferred = format_seconds(profile->totals.of[INFERRED_SEC]);
+		terminal_paragraph(terminal, INK_FAINT,
+				   "%s ran on threads with no Python frames. It is inferred (~) to "
+				   "belong to the line that was inside native code at the time.",
+				   inferred);
+	}
 	if (!profile->has_memory)
 		return;
 	if (trust->allocation_coverage < 1 || trust->copy_coverage < 1)

@@ -117,7 +117,7 @@ static int open_plain_file(const struct filesystem *filesystem, const char *path
 	return fd;
 }
 
-static bool can_open(const struct filesystem *filesystem, const char *path)
+bool filesystem_has(const struct filesystem *filesystem, const char *path)
 {
 	struct stat status;
 	SCOPED_FD int fd = open_plain_file(filesystem, path, &status);
@@ -129,9 +129,9 @@ char *filesystem_resolve(const struct filesystem *filesystem, const char *name)
 	if (name[0] == '<')
 		return g_strdup(name);
 	g_autofree char *path = g_canonicalize_filename(name, filesystem->directory);
-	if (name[0] != '/' && filesystem->first_directory && !can_open(filesystem, path)) {
+	if (name[0] != '/' && filesystem->first_directory && !filesystem_has(filesystem, path)) {
 		g_autofree char *other = g_canonicalize_filename(name, filesystem->first_directory);
-		if (can_open(filesystem, other))
+		if (filesystem_has(filesystem, other))
 			return g_steal_pointer(&other);
 	}
 	return g_steal_pointer(&path);

@@ -24,6 +24,9 @@ void filesystem_unref(struct filesystem *filesystem);
 /* Makes a path from a code object absolute. Names such as "<string>" are left alone. */
 char *filesystem_resolve(const struct filesystem *filesystem, const char *name);
 
+/* Whether there is a regular file that the target can read. */
+bool filesystem_has(const struct filesystem *filesystem, const char *path);
+
 /* Reads a regular file, or returns NULL with errno set. `modified` may be NULL. */
 GString *filesystem_read(const struct filesystem *filesystem, const char *path,
 			 bool *modified_since_start);

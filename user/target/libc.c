@@ -52,18 +52,19 @@ bool libc_is_in(const struct elf_file *file)
 	return elf_file_export(file, "__libc_start_main") && elf_file_export(file, "malloc");
 }
 
-static void add_probe(struct probe_set *set, const struct module *module, struct probe_site site,
-		      uint64_t cookie)
+bool probe_set_add(struct probe_set *set, const struct module *module, struct probe_site site,
+		   uint64_t cookie)
 {
 	for (unsigned i = 0; i < set->count; i++)
 		if (set->sites[i].address == site.address)
-			return; /* one function under two names */
-	if (!span_has(module->code, site.address) ||
+			return true; /* one function under two names */
+	if (set->count == MAX_PROBES || !span_has(module->code, site.address) ||
 	    !elf_file_offset(module->file, site.address - module->bias,
 			     &set->file_offsets[set->count]))
-		return;
+		return false;
 	set->sites[set->count] = site;
 	set->cookies[set->count++] = cookie;
+	return true;
 }
 
 /* Sets *entry to the function's code, or to 0 if it is unknown. False means "ask again". */
@@ -110,7 +111,7 @@ bool libc_inspect(struct libc *libc, const struct module *module, int memory_fd)
 			continue;
 		uint64_t min_bytes = 0;
 		struct probe_site site = site_for_large_copies(&reader, entry, &min_bytes);
-		add_probe(&libc->copiers, module, site, 0);
+		probe_set_add(&libc->copiers, module, site, 0);
 		libc->min_copy_bytes = MAX(libc->min_copy_bytes, min_bytes);
 
 		/* A variant may run on into the code of its neighbour. */
@@ -123,9 +124,9 @@ bool libc_inspect(struct libc *libc, const struct module *module, int memory_fd)
 		const struct elf_symbol *symbol =
 			elf_file_export(module->file, allocator_functions[i].name);
 		if (symbol && symbol->is_function)
-			add_probe(&libc->allocators, module,
-				  site_near_entry(&reader, module->bias + symbol->span.start),
-				  allocator_functions[i].kind);
+			probe_set_add(&libc->allocators, module,
+				      site_near_entry(&reader, module->bias + symbol->span.start),
+				      allocator_functions[i].kind);
 	}
 	return true;
 }

@@ -13,8 +13,18 @@ struct probe_set {
 	unsigned count;
 	struct probe_site sites[MAX_PROBES];
 	uint64_t file_offsets[MAX_PROBES];
+	uint64_t semaphore_offsets[MAX_PROBES]; /* for USDT; otherwise 0 */
 	uint64_t cookies[MAX_PROBES];
 };
+
+/* Returns false if the site is not in the module's code, or the set is full. */
+bool probe_set_add(struct probe_set *set, const struct module *module, struct probe_site site,
+		   uint64_t cookie);
+
+/* The low bits of the word before a glibc block; the rest is its size. */
+#define CHUNK_FLAGS 7ULL
+#define CHUNK_FOLLOWS_ONE_IN_USE 1ULL
+#define CHUNK_IS_MAPPED 2ULL
 
 struct libc {
 	struct module module; /* its file is NULL if the process has no C library that we know */

@@ -99,6 +99,17 @@ struct probe_site site_near_entry(const struct code_reader *reader, uint64_t ent
 	return entry_site(reader, entry);
 }
 
+bool site_at(const struct code_reader *reader, uint64_t entry, uint64_t address,
+	     struct probe_site *site)
+{
+	struct instruction at = { .site.next = entry };
+	while (address - entry < MAX_FUNCTION_BYTES && at.site.next <= address &&
+	       decode(reader, at.site.next, &at))
+		;
+	*site = at.site;
+	return at.site.address == address && at.site.next > address;
+}
+
 /* Whether this compares the size argument with a constant or with one of libc's tunables. */
 static bool compares_size(const struct code_reader *reader, const struct instruction *at,
 			  uint64_t *bound)
@@ -188,6 +199,13 @@ GArray *jumps_out_of(const struct code_reader *reader, struct span function)
 struct probe_site site_near_entry(const struct code_reader *reader, uint64_t entry)
 {
 	return (struct probe_site){ .address = entry, .next = entry + INSTRUCTION_BYTES };
+}
+
+bool site_at(const struct code_reader *reader, uint64_t entry, uint64_t address,
+	     struct probe_site *site)
+{
+	*site = site_near_entry(reader, address);
+	return address % INSTRUCTION_BYTES == 0;
 }
 
 struct probe_site site_for_large_copies(const struct code_reader *reader, uint64_t entry,

@@ -31,6 +31,10 @@ struct probe_site site_near_entry(const struct code_reader *reader, uint64_t ent
 struct probe_site site_for_large_copies(const struct code_reader *reader, uint64_t entry,
 					uint64_t *min_bytes);
 
+/* Fails unless decoding from the function's entry shows an instruction at that address. */
+bool site_at(const struct code_reader *reader, uint64_t entry, uint64_t address,
+	     struct probe_site *site);
+
 /* Whether a thread at this address is in the site's trap, or has only just left it. */
 bool site_is_trapping(const struct probe_site *site, uint64_t ip);
 

@@ -10,6 +10,9 @@
 #define NS_PER_MS INT64_C(1000000)
 #define BYTES_PER_MB (1024.0 * 1024.0)
 
+/* -1, 0 or 1, for sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* Sets *error and returns false. The text should name the cause and, if known, the remedy. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -21,6 +24,7 @@ char *printable(const char *text);
 
 /* Nanoseconds on CLOCK_MONOTONIC, the clock that BPF events carry. */
 int64_t now_ns(void);
+int64_t thread_cpu_ns(void);
 
 /* Closes *fd unless it is -1, and sets it to -1. Keeps errno. */
 void close_fd(int *fd);

@@ -1,0 +1,35 @@
+/*
+ * Finds what makes the C heap grow when the probes were on for only part of the run.
+ *
+ * While they are off, growth is set off by whichever line is at the high-water mark, most often
+ * one that frees all it takes. But the blocks seen while they were on are a sample of all blocks,
+ * and the allocator's own headers show which of them are still in use. The growth that the kernel
+ * saw is shared among the lines whose blocks survive.
+ */
+#ifndef SCALENE_CAPTURE_HEAP_AUDIT_H
+#define SCALENE_CAPTURE_HEAP_AUDIT_H
+
+#include "profile/holding.h"
+#include "profile/ledger.h"
+
+struct image;
+struct heap_audit;
+
+struct heap_audit *heap_audit_create(void);
+void heap_audit_destroy(struct heap_audit *audit);
+
+/* The heap's true extent. Times count from the start of the run. */
+void heap_audit_grow(struct heap_audit *audit, struct span span, int64_t time_ns);
+void heap_audit_shrink(struct heap_audit *audit, struct span span, int64_t time_ns);
+
+/* A free that we saw, of a block that we did not; and a block that we saw, found to be gone. */
+void heap_audit_unknown_free(struct heap_audit *audit, uint64_t chunk_bytes);
+void heap_audit_unseen_death(struct heap_audit *audit, uint64_t chunk_bytes, uint64_t bytes);
+
+/* Re-reads a bounded number of blocks from earlier windows, and releases those that are free. */
+void heap_audit_check_blocks(struct image *image);
+
+/* As the image ends: if its heap grew steadily, moves that growth to the lines that caused it. */
+void heap_audit_conclude(struct image *image);
+
+#endif

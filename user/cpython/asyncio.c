@@ -1,0 +1,185 @@
+#include "cpython/asyncio.h"
+
+#include <inttypes.h>
+
+#define FIRST_WITH_TASK_LISTS 14
+#define MAX_THREADS_AND_INTERPRETERS 16384
+/* A task's structure is in no header. Its coroutine comes after the fields of a future. */
+#define FIRST_CORO_OFFSET 96
+#define LAST_CORO_OFFSET 192
+
+/* The words of the section .AsyncioDebug. */
+enum {
+	DEBUG_TASK_NODE = 6,
+	DEBUG_INTERPRETER_LIST = 8,
+	DEBUG_THREAD_LIST = 12,
+	DEBUG_WORDS
+};
+
+static bool locate_lists(struct asyncio *asyncio, struct runtime_finder *finder, pid_t pid)
+{
+	uint64_t words[DEBUG_WORDS];
+	if (!runtime_read_section(finder, pid, "_asyncio", ".AsyncioDebug", words, sizeof(words)))
+		return false;
+	asyncio->lists.node = words[DEBUG_TASK_NODE];
+	asyncio->lists.in_interpreter = words[DEBUG_INTERPRETER_LIST];
+	asyncio->lists.in_thread = words[DEBUG_THREAD_LIST];
+	return true;
+}
+
+static uint64_t first_interpreter(const struct object_reader *reader)
+{
+	return object_word(reader, reader->py->runtime + reader->py->runtime_interpreters);
+}
+
+static bool locate_set(struct asyncio *asyncio, const struct object_reader *reader)
+{
+	/* The main interpreter is the oldest, and so the last. */
+	uint64_t main = first_interpreter(reader);
+	uint64_t next = 0;
+	for (int i = 0; i < MAX_THREADS_AND_INTERPRETERS &&
+			(next = object_word(reader, main + reader->py->interp_next));
+	     i++)
+		main = next;
+	uint64_t module = object_dict_get(
+		reader, object_word(reader, main + reader->py->interp_modules), "asyncio.tasks");
+	/* This is bound last, after the module has replaced its own set with the one from _asyncio.
+	 */
+	if (!module || !object_module_get(reader, module, "_c_register_task"))
+		return false;
+	uint64_t weak_set = object_module_get(
+		reader, module, reader->minor >= 12 ? "_scheduled_tasks" : "_all_tasks");
+	asyncio->task_set = object_first_attribute(reader, weak_set, "data");
+	return asyncio->task_set != 0;
+}
+
+bool asyncio_locate(struct asyncio *asyncio, const struct object_reader *reader,
+		    struct runtime_finder *finder, pid_t pid)
+{
+	if (!asyncio->found)
+		asyncio->found = reader->minor >= FIRST_WITH_TASK_LISTS
+					 ? locate_lists(asyncio, finder, pid)
+					 : locate_set(asyncio, reader);
+	return asyncio->found;
+}
+
+static void add_list(const struct asyncio *asyncio, const struct object_reader *reader,
+		     uint64_t head, GArray *tasks)
+{
+	/* The list changes as we read it, and may then lead into a cycle: Brent's test ends that.
+	 */
+	uint64_t landmark = head;
+	uint64_t steps = 0;
+	for (uint64_t node = object_word(reader, head);
+	     node && node != head && node != landmark && tasks->len < MAX_TASKS;
+	     node = object_word(reader, node)) {
+		uint64_t task = node - asyncio->lists.node;
+		g_array_append_val(tasks, task);
+		steps++;
+		if ((steps & (steps - 1)) == 0)
+			landmark = node;
+	}
+}
+
+GArray *asyncio_list_tasks(const struct asyncio *asyncio, const struct object_reader *reader)
+{
+	const struct py_layout *py = reader->py;
+	GArray *tasks = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	if (asyncio->task_set) {
+		object_set_members(reader, asyncio->task_set, tasks);
+		return tasks;
+	}
+	int budget = MAX_THREADS_AND_INTERPRETERS;
+	for (uint64_t interp = first_interpreter(reader); interp && budget-- > 0;
+	     interp = object_word(reader, interp + py->interp_next)) {
+		add_list(asyncio, reader, interp + asyncio->lists.in_interpreter, tasks);
+		for (uint64_t thread = object_word(reader, interp + py->interp_threads);
+		     thread && budget-- > 0; thread = object_word(reader, thread + py->tstate_next))
+			add_list(asyncio, reader, thread + asyncio->lists.in_thread, tasks);
+	}
+	return tasks;
+}
+
+/* Returns the frame of a coroutine or generator, or 0 unless it is suspended. */
+static uint64_t suspended_frame(const struct object_reader *reader, uint64_t coroutine)
+{
+	const struct py_layout *py = reader->py;
+	uint64_t frame = coroutine + py->gen_frame;
+	if (!py->gen_state)
+		frame = object_word(reader, frame);
+	if (!py->gen_state && !py->frame_state) {
+		bool started = (int32_t)object_word(reader, frame + py->frame_position) >= 0;
+		return started && object_word(reader, frame + py->frame_stack_top) ? frame : 0;
+	}
+	int8_t state = (int8_t)object_word(reader, py->gen_state ? coroutine + py->gen_state
+								 : frame + py->frame_state);
+	return state >= py->first_suspended && state <= py->last_suspended ? frame : 0;
+}
+
+/* What a suspended frame awaits is on top of its value stack; from 3.15, just under the top. */
+static uint64_t awaited_by(const struct object_reader *reader, uint64_t frame)
+{
+	const struct py_layout *py = reader->py;
+	uint64_t top = object_word(reader, frame + py->frame_stack_top);
+	if (py->frame_stack) {
+		uint64_t values = frame + py->frame_stack;
+		top = (py->gen_state ? values : object_word(reader, values)) + 8ULL * (uint32_t)top;
+	}
+	return object_word(reader, top - (reader->minor >= 15 ? 16 : 8)) & ~STACKREF_TAG_BITS;
+}
+
+static unsigned find_coro_offset(const struct object_reader *reader, const struct runtime *runtime,
+				 uint64_t task)
+{
+	for (unsigned offset = FIRST_CORO_OFFSET; offset <= LAST_CORO_OFFSET; offset += 8) {
+		if (object_type(reader, object_word(reader, task + offset)) !=
+		    runtime->types.coroutine)
+			continue;
+		uint64_t name_type = object_type(reader, object_word(reader, task + offset + 8));
+		if (name_type == runtime->types.string || name_type == runtime->types.integer)
+			return offset;
+	}
+	return 0;
+}
+
+bool asyncio_read_task(struct asyncio *asyncio, const struct object_reader *reader,
+		       const struct runtime *runtime, uint64_t handle, struct suspended_task *task)
+{
+	uint64_t address =
+		asyncio->task_set ? object_word(reader, object_field(reader, handle, 0)) : handle;
+	if (!asyncio->coro_offset)
+		asyncio->coro_offset = find_coro_offset(reader, runtime, address);
+	uint64_t coro_and_name[2];
+	if (!asyncio->coro_offset || !memory_read(reader->memory_fd, address + asyncio->coro_offset,
+						  coro_and_name, sizeof(coro_and_name)))
+		return false;
+
+	task->name = coro_and_name[1];
+	task->depth = 0;
+	for (uint64_t object = coro_and_name[0]; task->depth < MAX_AWAIT_DEPTH;) {
+		uint64_t type = object_type(reader, object);
+		if (type &&
+		    type == runtime->types.generator_step) /* from `async for` and `async with` */
+			object = object_word(reader, object_field(reader, object, 0));
+		else if (type != runtime->types.coroutine && type != runtime->types.generator)
+			break;
+		uint64_t frame = suspended_frame(reader, object);
+		if (!frame)
+			break;
+		task->frames[task->depth++] = frame;
+		object = awaited_by(reader, frame);
+	}
+	return task->depth > 0;
+}
+
+char *asyncio_task_name(const struct object_reader *reader, const struct runtime *runtime,
+			uint64_t name)
+{
+	uint64_t type = object_type(reader, name);
+	/* From 3.12 a default name is kept as its number, whose first digit follows a tag. */
+	if (type == runtime->types.integer)
+		return g_strdup_printf(
+			"Task-%" PRIu32,
+			(uint32_t)object_word(reader, object_field(reader, name, 1)));
+	return type == runtime->types.string ? object_string(reader, name) : NULL;
+}

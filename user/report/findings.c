@@ -1,0 +1,193 @@
+#include "report/findings.h"
+
+#include "report/text_columns.h"
+
+#define MAX_LEAKS 3
+#define MAX_CALLERS 3
+/* A cause is worth a sentence from this share of the run, and this many seconds. */
+#define NOTABLE_SHARE 0.1
+#define NOTABLE_IMPORT_SHARE 0.25
+#define NOTABLE_SEC 0.1
+
+static const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}
+
+char *format_place(const struct profile *profile, const char *path, uint32_t line)
+{
+	const char *name = base_name(path);
+	for (guint i = 0; i < profile->files->len; i++) {
+		const char *other = ((const struct source_file *)profile->files->pdata[i])->path;
+		if (strcmp(base_name(other), name) == 0 && strcmp(other, path) != 0)
+			return g_strdup_printf("%s:%u", path, line);
+	}
+	return g_strdup_printf("%s:%u", name, line);
+}
+
+/* Returns the place of the line with the most of a metric and sets *row, or returns NULL. */
+static char *top_line(const struct profile *profile, enum metric metric, const struct row **row)
+{
+	const struct source_file *top_file = NULL;
+	for (guint i = 0; i < profile->files->len; i++) {
+		const struct source_file *file = profile->files->pdata[i];
+		for (guint at = 0; at < file->lines->len; at++) {
+			const struct row *line = &g_array_index(file->lines, struct row, at);
+			if (line->figures.of[metric] >
+			    (top_file ? (*row)->figures.of[metric] : 0)) {
+				top_file = file;
+				*row = line;
+			}
+		}
+	}
+	return top_file ? format_place(profile, top_file->path, (*row)->line) : NULL;
+}
+
+static bool is_notable(double seconds, double whole_sec, double share)
+{
+	return seconds >= NOTABLE_SEC && seconds >= share * whole_sec;
+}
+
+static void append_callers(GString *text, const struct profile *profile, const struct leak *leak)
+{
+	bool past_leak = false;
+	unsigned shown = 0;
+	for (guint i = leak->frames->len; i-- > 0 && shown < MAX_CALLERS;) {
+		const struct frame *frame = &g_array_index(
+			profile->frames, struct frame, g_array_index(leak->frames, uint32_t, i));
+		if (frame->line == leak->line && strcmp(frame->file, leak->file) == 0) {
+			past_leak = true;
+		} else if (past_leak) {
+			g_autofree char *place = format_place(profile, frame->file, frame->line);
+			g_string_append_printf(text, "%s%s", shown++ ? " < " : ", called from ",
+					       place);
+		}
+	}
+}
+
+static void add_leaks(GPtrArray *findings, const struct profile *profile)
+{
+	for (guint i = 0; i < MIN(profile->leaks->len, MAX_LEAKS); i++) {
+		const struct leak *leak = &g_array_index(profile->leaks, struct leak, i);
+		g_autofree char *place = format_place(profile, leak->file, leak->line);
+		g_autofree char *rate = format_size(leak->mb_per_sec);
+		GString *text = g_string_new(NULL);
+		g_string_printf(text, "Likely leak: %s keeps %s%sB/s (likelihood %.2f)", place,
+				strcmp(leak->evidence, "blocks") == 0 ? "" : "~", rate,
+				leak->likelihood);
+		append_callers(text, profile, leak);
+		g_string_append_c(text, '.');
+		if (strcmp(leak->evidence, "pages") == 0)
+			g_string_append(
+				text,
+				" It was seen only in steps of up to 1 MB, which can fall on a "
+				"neighbouring line; --small-objects shows each object.");
+		g_ptr_array_add(findings, g_string_free(text, FALSE));
+	}
+	if (profile->leaks->len > MAX_LEAKS)
+		g_ptr_array_add(findings,
+				g_strdup_printf("The JSON profile lists %u slower leaks as well.",
+						profile->leaks->len - MAX_LEAKS));
+}
+
+static void add_growth(GPtrArray *findings, const struct profile *profile)
+{
+	if (profile->growth.mb_per_sec <= 0)
+		return;
+	g_autofree char *rate = format_size(profile->growth.mb_per_sec);
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "Memory grows by ~%sB/s, but the evidence does not single out a line",
+			rate);
+	for (guint i = 0; i < profile->growth.candidates->len; i++) {
+		const struct frame *candidate =
+			&g_array_index(profile->growth.candidates, struct frame, i);
+		g_autofree char *place = format_place(profile, candidate->file, candidate->line);
+		g_string_append_printf(text, "%s%s", i ? ", " : ". Candidates: ", place);
+	}
+	g_string_append(text, profile->trust.allocation_coverage < 1 ? ". Run with --exact to tell."
+								     : ". A longer run may tell.");
+	g_ptr_array_add(findings, g_string_free(text, FALSE));
+}
+
+static void add_gil(GPtrArray *findings, const struct profile *profile)
+{
+	const struct row *row = NULL;
+	g_autofree char *waiter = top_line(profile, GIL_WAIT_SEC, &row);
+	if (!waiter ||
+	    !is_notable(profile->totals.of[GIL_WAIT_SEC], profile->elapsed_sec, NOTABLE_SHARE))
+		return;
+	g_autofree char *total = format_seconds(profile->totals.of[GIL_WAIT_SEC]);
+	g_autofree char *most = format_seconds(row->figures.of[GIL_WAIT_SEC]);
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "GIL contention: threads waited %s for it, most at %s (%s).", total,
+			waiter, most);
+	g_autofree char *holder = top_line(profile, GIL_BLOCKING_SEC, &row);
+	if (holder) {
+		g_autofree char *caused = format_seconds(row->figures.of[GIL_BLOCKING_SEC]);
+		g_string_append_printf(text, " %s held it for ~%s of that.", holder, caused);
+	}
+	g_ptr_array_add(findings, g_string_free(text, FALSE));
+}
+
+static void add_collection(GPtrArray *findings, const struct profile *profile)
+{
+	const double *total = profile->totals.of;
+	const struct row *row = NULL;
+	g_autofree char *place = top_line(profile, GC_SEC, &row);
+	if (!place || !is_notable(total[GC_SEC], figures_cpu_sec(&profile->totals), NOTABLE_SHARE))
+		return;
+	const char *mark = profile->trust.is_estimate[GC_SEC] ? "~" : "";
+	g_autofree char *seconds = format_seconds(total[GC_SEC]);
+	g_autofree char *longest = format_seconds(total[GC_MAX_PAUSE_SEC]);
+	g_autofree char *most = format_seconds(row->figures.of[GC_SEC]);
+	g_ptr_array_add(
+		findings,
+		g_strdup_printf(
+			"Garbage collection took %s%s in %.0f collections, the longest %s%s, "
+			"most at %s (%s).",
+			mark, seconds, total[GC_COUNT], mark, longest, place, most));
+}
+
+static void add_copying(GPtrArray *findings, const struct profile *profile)
+{
+	const struct row *row = NULL;
+	g_autofree char *place = top_line(profile, COPY_SEC, &row);
+	if (!place || !is_notable(profile->totals.of[COPY_SEC], figures_time_sec(&profile->totals),
+				  NOTABLE_SHARE))
+		return;
+	g_autofree char *total = format_seconds(profile->totals.of[COPY_SEC]);
+	g_autofree char *most = format_seconds(row->figures.of[COPY_SEC]);
+	g_autofree char *size = format_marked_size(profile, &row->figures, COPY_MB);
+	bool has_size = row->figures.of[COPY_MB] >= NOTABLE_MB;
+	g_ptr_array_add(findings, g_strdup_printf("Copying memory took %s, most at %s (%s%s%s).",
+						  total, place, most, has_size ? " for " : "",
+						  has_size ? size : ""));
+}
+
+static void add_import(GPtrArray *findings, const struct profile *profile)
+{
+	const struct import *slowest = (const struct import *)profile->imports->data;
+	if (!profile->imports->len ||
+	    !is_notable(slowest->total_sec, profile->elapsed_sec, NOTABLE_IMPORT_SHARE))
+		return;
+	const struct row *row = NULL;
+	g_autofree char *place = top_line(profile, IMPORT_SEC, &row);
+	g_autofree char *seconds = format_seconds(slowest->total_sec);
+	g_ptr_array_add(findings,
+			g_strdup_printf("Importing %s took %s%s%s.", slowest->module, seconds,
+					place ? "; the slowest import line is " : "",
+					place ? place : ""));
+}
+
+GPtrArray *findings_of(const struct profile *profile)
+{
+	GPtrArray *findings = g_ptr_array_new_with_free_func(g_free);
+	add_leaks(findings, profile);
+	add_growth(findings, profile);
+	add_gil(findings, profile);
+	add_collection(findings, profile);
+	add_copying(findings, profile);
+	add_import(findings, profile);
+	return findings;
+}
