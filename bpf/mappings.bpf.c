@@ -39,9 +39,9 @@ __noinline int report_mapping(struct thread *thread, struct event *facts)
 		return 0;
 	/* The block that a probed allocator returns is the allocation, not how it got the room. */
 	if (facts->kind != EVENT_UNMAP && in_probed_allocator(thread, config)) {
-		facts->flags = FLAG_IN_ALLOCATOR;
-		if (facts->kind != EVENT_HEAP_GROWTH && !facts->memory.resident_growth)
+		if (facts->kind == EVENT_MAP || facts->kind == EVENT_REMAP)
 			return 0;
+		facts->flags |= FLAG_IN_ALLOCATOR;
 	}
 	struct walk *walk = walk_claim(facts->kind, thread, config);
 	if (!walk) {

@@ -1,6 +1,8 @@
 /* The governed uprobes: each block that the C allocator hands out, and each large copy. */
 #include "common.h"
 
+#define MIN_TRACED_FREE_BYTES 4096
+
 /* Returns the word in which glibc keeps a block's size, or 0 if that is not known. */
 static __always_inline __u64 chunk_header(const struct image_config *config, __u64 pointer)
 {
@@ -19,8 +21,18 @@ static __always_inline void report_free(struct thread *thread, const struct imag
 	event.flags = flags;
 	event.memory.address = pointer;
 	event.memory.chunk_header = chunk_header(config, pointer);
-	if (ring_send(&event, sizeof(event), URGENCY_PROBE) && event.kind == EVENT_FREE)
+
+	/* After a gap, who frees a block helps to tell a sliding window from a leak. */
+	struct walk *walk = NULL;
+	if (event.kind == EVENT_FREE && config->alloc_window > 1 &&
+	    event.memory.chunk_header >= MIN_TRACED_FREE_BYTES)
+		walk = walk_claim(EVENT_FREE, thread, config);
+	if (walk) {
+		walk->event = event;
+		walk_finish(walk, thread, URGENCY_PROBE, LOST_MEMORY_EVENTS);
+	} else if (ring_send(&event, sizeof(event), URGENCY_PROBE) && event.kind == EVENT_FREE) {
 		count_loss(LOST_MEMORY_EVENTS);
+	}
 }
 
 SEC("uprobe")

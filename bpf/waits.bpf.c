@@ -148,7 +148,7 @@ __noinline __u32 wait_find_slot(struct thread *thread, __u64 signature)
 	return thread->next_slot++;
 }
 
-static __always_inline void choose_slot(struct thread *thread, struct walk *walk)
+static __always_inline void choose_slot(struct thread *thread, struct walk *walk, bool runnable)
 {
 	__u32 zero = 0;
 	__u64 *paid_until_ns = bpf_map_lookup_elem(&walks_paid_until, &zero);
@@ -180,7 +180,7 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	 */
 	if (thread->gil_role == FLAG_WAITS_FOR_GIL)
 		walk->event.flags |= FLAG_WAITS_FOR_GIL;
-	else if (walk->frame && (call == NR_FUTEX || call == NR_SCHED_YIELD || call < 0))
+	else if (walk->event.depth && (call == NR_FUTEX || runnable))
 		stack_add_native(walk);
 	walk->event.wait.slot = index;
 	walk->event.wait.wait_ns = slot->wait_ns;
@@ -196,7 +196,7 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 		*paid_until_ns += (bpf_ktime_get_ns() - now_ns) * WALK_COST_FACTOR;
 }
 
-__noinline int wait_begin(struct thread *thread)
+__noinline int wait_begin(struct thread *thread, int runnable)
 {
 	struct image_config *config = thread ? config_of(thread) : NULL;
 	if (!config)
@@ -212,7 +212,7 @@ __noinline int wait_begin(struct thread *thread)
 	if (walk) {
 		stack_find_top(walk, thread);
 		runs_python = walk->frame != 0;
-		choose_slot(thread, walk);
+		choose_slot(thread, walk, runnable);
 		walk_release(walk);
 	}
 	if (thread->slot == WAIT_SLOTS)
@@ -233,7 +233,9 @@ int on_switch(__u64 *arguments)
 
 	/* The outgoing task is still current, so its memory can be read. */
 	struct thread *previous = thread_of((struct task_struct *)arguments[1]);
+	bool preempted = arguments[0];
+	__u32 task_state = arguments[3];
 	if (previous)
-		wait_begin(previous);
+		wait_begin(previous, preempted || task_state == TASK_RUNNING);
 	return 0;
 }

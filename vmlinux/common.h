@@ -81,6 +81,7 @@ struct bpf_perf_event_data {
 	__u64 addr;
 };
 
+#define TASK_RUNNING 0
 #define PF_EXITING 0x4
 #define VM_NORESERVE 0x200000
 #define MM_FILEPAGES 0

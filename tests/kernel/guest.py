@@ -13,7 +13,7 @@ from harness import BINARY, PROGRAMS, SYSTEM_PYTHON
 CACHE = Path.home() / ".cache/scalene-bpf/kernels"
 
 MODULE_FILES = """
-import atexit, contextlib, ctypes, json, mmap, sys, tempfile, threading, zlib
+import atexit, contextlib, ctypes, gc, json, mmap, sys, tempfile, threading, zlib
 for module in list(sys.modules.values()):
     print(getattr(module, "__file__", None) or "", getattr(module, "__cached__", None) or "")
 """

@@ -21,6 +21,8 @@ launch time_kinds --cpu-sampling-rate 0.004
 launch big_blocks --exact --cpu-sampling-rate 0.01
 launch copies --exact --cpu-sampling-rate 0.01
 launch churn --cpu-sampling-rate 0.004
+launch contention --cpu-only --cpu-sampling-rate 0.004
+launch collector --cpu-only --exact --cpu-sampling-rate 0.01
 
 mkfifo /tmp/go
 {SYSTEM_PYTHON} {PROGRAMS}/sleepers.py --wait <>/tmp/go >sleepers.out &
@@ -81,3 +83,15 @@ def test_governor(profile_of):
 def test_threads_blocked_at_attach(profile_of):
     profile = profile_of("sleepers")
     assert profile.sum("sleeper", "wait_sec") >= 3 * profile.truth["wall"]
+
+
+def test_gil_waits(profile_of):
+    profile = profile_of("contention")
+    assert profile.sum("first", "gil_wait_sec") == pytest.approx(profile.truth["first"], rel=0.3)
+
+
+def test_usdt(profile_of):
+    profile = profile_of("collector")
+    assert profile.trust["gc_source"] == profile.trust["import_source"] == "usdt"
+    assert profile.sum("collect", "gc_count") == 10
+    assert "measuring" in [entry["module"] for entry in profile.ours["imports"]]

@@ -61,7 +61,9 @@ def test_collections_from_the_interpreters_state(tmp_path, python, record_proper
 @pytest.fixture
 def shared_python(tmp_path):
     """Debian's interpreter as a shared library, under a main program of our own."""
-    main = "int Py_BytesMain(int, char **); int main(int n, char **v) { return Py_BytesMain(n, v); }"
+    main = (
+        "int Py_BytesMain(int, char **); int main(int n, char **v) { return Py_BytesMain(n, v); }"
+    )
     version = subprocess.check_output([SYSTEM_PYTHON, "-V"], text=True).split()[1].rsplit(".", 1)[0]
     command = ["cc", "-xc", "-", "-o", tmp_path / "embedded", f"-l:libpython{version}.so.1.0"]
     subprocess.run(command, input=main, text=True, check=True)
@@ -87,7 +89,10 @@ def test_time_per_imported_module(tmp_path, source, options):
     options = [*options, "--profile-only", "main.py"]
     profile = launch(tmp_path, SYSTEM_PYTHON, tmp_path / "main.py", options=options)
     assert profile.trust["import_source"] == source
-    found = {entry["module"]: (entry["total_sec"], entry["self_sec"]) for entry in profile.ours["imports"]}
+    found = {
+        entry["module"]: (entry["total_sec"], entry["self_sec"])
+        for entry in profile.ours["imports"]
+    }
     assert found["shop"] == pytest.approx((0.5, 0.2), rel=0.15)
     assert found["shop.models"] == pytest.approx((0.3, 0.3), rel=0.15)
     assert "Importing shop took" in findings(profile) and "main.py:1" in findings(profile)

@@ -46,7 +46,7 @@ def test_a_junk_option_is_named(tmp_path, option):
         ("-p", 2, "needs a value"),
         ("-p 1 -- python3", 125, "not both"),
         ("python3 prog.py", 2, "after --"),
-        ("--exact --cpu-only -p 1", 2, "drop one"),
+        ("--small-objects -p 1", 2, "PYTHONMALLOC"),
         ("view --exact", 2, "not to view"),
         ("view a.json b.json", 2, "one profile"),
         ("view", 1, "scalene-profile.json: No such file"),

@@ -85,18 +85,20 @@ def test_small_objects_at_arena_resolution(tmp_path, record_property):
     profile = launch(tmp_path, SYSTEM_PYTHON, "small_leak.py", 1000)
     leak = leaks_of(profile)["leak"]
     assert leak["evidence"] == "pages"
-    check_rate(leak, profile.truth["rate"], 0.35, record_property)
+    check_rate(leak, profile.truth["rate"], 0.25, record_property)
     assert "--small-objects" in run("view", profile.path).stdout
 
 
 def test_small_objects_one_by_one(tmp_path, record_property):
     options = ["--small-objects", "--exact"]
-    profile = launch(tmp_path, SYSTEM_PYTHON, "small_leak.py", 60, options=options)
+    profile = launch(tmp_path, SYSTEM_PYTHON, "small_leak.py", 100, options=options)
     leak = leaks_of(profile)["leak"]
     assert leak["evidence"] == "blocks"
     check_rate(leak, profile.truth["rate"], 0.25, record_property)
 
 
-@pytest.mark.parametrize("load", sorted((ROOT / "tests/workloads").glob("*.py")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "load", sorted((ROOT / "tests/workloads").glob("*.py")), ids=lambda p: p.stem
+)
 def test_the_benchmark_loads_have_no_leak(tmp_path, load):
     assert not leaks_of(launch(tmp_path, SYSTEM_PYTHON, load, 2))

@@ -79,7 +79,7 @@ def test_sampling_rate_and_cpu_only(tmp_path):
     assert profile.trust["samples"] == pytest.approx(cpu / 0.005, rel=0.05)
     assert profile.sum("native", *CPU) == pytest.approx(profile.truth["native"], rel=0.1)
     assert not profile.json["memory"]
-    assert profile.ours["totals"]["n_malloc_mb"] == profile.ours["totals"]["overhead_sec"] == 0
+    assert profile.ours["totals"]["n_malloc_mb"] == profile.ours["totals"]["copy_mb"] == 0
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -10,6 +10,7 @@ executable(
     'scope_test.c',
     'support.c',
     'text_test.c',
+    'trend_test.c',
     'walker_test.c',
   ),
   c_args: '-DTESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),

@@ -48,7 +48,9 @@ static void on_memory(struct capture *capture, struct image *image, const struct
 	if (image->ended_ns)
 		return;
 	if (event->kind == EVENT_FREE || event->kind == EVENT_UNMAP)
-		memory_release(image, event);
+		memory_release(image, event,
+			       event->depth ? stacks_resolve(image, event, &capture->stack_losses)
+					    : NULL);
 	else if (!memory_acquire(image, event,
 				 stacks_resolve(image, event, &capture->stack_losses)))
 		capture->untracked_blocks++;

@@ -8,6 +8,8 @@
 #define BLOCKS_PER_CHECK 500
 #define RANGES_PER_CHECK 5000
 #define MAX_CHUNK_SIZES 65536
+/* glibc reserves this much for a heap, at a multiple of it. */
+#define THREAD_HEAP_BYTES (64ULL << 20)
 
 /* A block survives if it passed this many checks, or has lived this long with the probes on. */
 #define MIN_CHECKS 2
@@ -16,6 +18,7 @@
 #define PERIODS 16
 #define MIN_PERIODS 3
 #define MIN_SHARE_OF_SURVIVORS 0.05
+#define TEMPORARY_SURVIVAL 0.1
 /* Evidence from a sample of the blocks counts for less than a sight of them all. */
 #define SAMPLED_LIKELIHOOD 0.95
 
@@ -24,6 +27,7 @@ struct heap_audit {
 	struct holding size;
 	int64_t clock_ns;
 	uint64_t cursor;
+	GHashTable *reservations; /* address of a THREAD_HEAP_BYTES -> whether it is a heap */
 	/*
 	 * A freed block whose place is taken by one of the same size still looks alive, as in a
 	 * sliding window. In a steady state as many blocks die unseen as are born unseen, so the
@@ -61,6 +65,7 @@ struct heap_audit *heap_audit_create(void)
 {
 	struct heap_audit *audit = g_new0(struct heap_audit, 1);
 	audit->extent = ledger_create(on_extent_change, audit);
+	audit->reservations = g_hash_table_new(NULL, NULL);
 	audit->phantom_bytes = g_hash_table_new(NULL, NULL);
 	return audit;
 }
@@ -72,6 +77,7 @@ void heap_audit_destroy(struct heap_audit *audit)
 	ledger_destroy(audit->extent);
 	holding_clear(&audit->size);
 	g_hash_table_unref(audit->phantom_bytes);
+	g_hash_table_unref(audit->reservations);
 	g_free(audit);
 }
 
@@ -85,6 +91,38 @@ void heap_audit_shrink(struct heap_audit *audit, struct span span, int64_t time_
 {
 	audit->clock_ns = time_ns;
 	ledger_release(audit->extent, span);
+}
+
+static bool starts_thread_heap(const struct image *image, uint64_t address)
+{
+	struct {
+		uint64_t arena, previous, size, accessible_size;
+	} header;
+	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
+	return image->config.glibc_chunks &&
+	       memory_read(memory_fd, address, &header, sizeof(header)) && header.arena &&
+	       header.previous % THREAD_HEAP_BYTES == 0 && header.size &&
+	       header.size <= header.accessible_size &&
+	       header.accessible_size <= THREAD_HEAP_BYTES && header.accessible_size % 4096 == 0;
+}
+
+bool heap_audit_touch(struct image *image, uint64_t address, int64_t time_ns)
+{
+	struct heap_audit *audit = image->heap_audit;
+	uint64_t start = address & ~(THREAD_HEAP_BYTES - 1);
+	void *is_heap = NULL;
+	if (!g_hash_table_lookup_extended(audit->reservations, (void *)start, NULL, &is_heap)) {
+		is_heap = GINT_TO_POINTER(ledger_find(audit->extent, start) ||
+					  starts_thread_heap(image, start));
+		g_hash_table_insert(audit->reservations, (void *)start, is_heap);
+	}
+	if (is_heap) {
+		const struct range *below = ledger_previous(audit->extent, address);
+		heap_audit_grow(audit,
+				(struct span){ MAX(start, below ? below->span.end : 0), address },
+				time_ns);
+	}
+	return is_heap != NULL;
 }
 
 static double bytes_of_size(GHashTable *table, uint64_t chunk_bytes)
@@ -177,7 +215,7 @@ static struct suspect *suspect_for(struct inquiry *inquiry, const struct range *
 static bool is_survivor(const struct inquiry *inquiry, const struct claim *claim)
 {
 	const struct image *image = inquiry->image;
-	if (claim->source != HEAP_BLOCK || claim->window == image->first_window ||
+	if (claim->source != HEAP_BLOCK || claim->window == FIRST_WINDOW ||
 	    !((struct tally *)claim->owner)->stack->line)
 		return false;
 	return claim->checks >= MIN_CHECKS ||
@@ -265,7 +303,8 @@ static double judge(const GList *suspects)
 
 static bool is_known_to_be_temporary(const struct suspect *suspect)
 {
-	return suspect->line && suspect->line->seen_in_later_window && sure_bytes(suspect) <= 0;
+	return suspect->line &&
+	       sure_bytes(suspect) < TEMPORARY_SURVIVAL * suspect->line->later_window_bytes;
 }
 
 /* Takes steady growth away from the lines that merely set it off. Returns its size. */

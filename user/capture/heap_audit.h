@@ -22,6 +22,9 @@ void heap_audit_destroy(struct heap_audit *audit);
 void heap_audit_grow(struct heap_audit *audit, struct span span, int64_t time_ns);
 void heap_audit_shrink(struct heap_audit *audit, struct span span, int64_t time_ns);
 
+/* Notes a touch of reserved memory. Returns whether that is one of glibc's heaps for threads. */
+bool heap_audit_touch(struct image *image, uint64_t address, int64_t time_ns);
+
 /* A free that we saw, of a block that we did not; and a block that we saw, found to be gone. */
 void heap_audit_unknown_free(struct heap_audit *audit, uint64_t chunk_bytes);
 void heap_audit_unseen_death(struct heap_audit *audit, uint64_t chunk_bytes, uint64_t bytes);

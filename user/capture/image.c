@@ -47,7 +47,7 @@ static void on_ownership_change(void *context, const struct claim *claim, int64_
 		   claim->window != image->config.alloc_window) {
 		if (tally->stack->line)
 			tally->stack->line->frees_old_blocks = true;
-		if (!image->freeing && claim->window != image->first_window)
+		if (!image->freeing && claim->window != FIRST_WINDOW)
 			heap_audit_unseen_death(image->heap_audit, claim->chunk_bytes,
 						(uint64_t)-change);
 	}
@@ -118,7 +118,7 @@ const struct module *image_probed_module(const struct image *image, enum probe_g
 
 bool image_has_had_gap(const struct image *image)
 {
-	return image->first_window != image->last_window ||
+	return image->last_window > FIRST_WINDOW ||
 	       !(image->config.alloc_window || image->ended_probed);
 }
 

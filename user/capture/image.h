@@ -15,6 +15,8 @@ enum probe_group {
 	PROBE_GROUPS,
 };
 
+#define FIRST_WINDOW 1
+
 /* One group's probes on one image. */
 struct attachment {
 	enum {
@@ -33,6 +35,7 @@ struct whereabouts {
 	struct tally *tally;
 	int64_t time_ns;
 	bool blocked;
+	bool holds_gil;
 	bool in_library;
 	bool needs_unwinding; /* before in_library is known */
 	struct native_registers registers;
@@ -99,7 +102,7 @@ struct image {
 	int64_t next_locate_ns, awaits_sampled_ns;
 
 	struct attachment attachments[PROBE_GROUPS];
-	uint16_t first_window, last_window; /* of the allocator probes */
+	uint16_t last_window; /* of the allocator probes, counting from FIRST_WINDOW */
 	bool ended_probed;
 	int64_t watched_from_ns, watched_until_ns; /* the time in which probes should be on */
 };

@@ -40,7 +40,8 @@ static void add_volume(struct claim claim, uint64_t bytes, bool for_python)
 }
 
 /* Returns the block's size, as far as it is known. */
-static uint64_t release_block(struct image *image, uint64_t pointer, uint64_t chunk_header)
+static uint64_t release_block(struct image *image, uint64_t pointer, uint64_t chunk_header,
+			      struct tally *freer)
 {
 	const struct range *found = ledger_find(image->ledger, pointer);
 	bool known = found && found->span.start == pointer && found->claim.source != HEAP_GROWTH;
@@ -54,15 +55,18 @@ static uint64_t release_block(struct image *image, uint64_t pointer, uint64_t ch
 	bool mapped = chunk_header & CHUNK_IS_MAPPED;
 	struct span chunk = span_of(pointer - (mapped ? 16 : 8), chunk_bytes);
 	image->freeing = known && (mapped || found->claim.chunk_bytes == chunk_bytes);
-	if (!image->freeing && !mapped && image->last_window != image->first_window)
+	if (!image->freeing && !mapped && image->last_window != FIRST_WINDOW) {
 		heap_audit_unknown_free(image->heap_audit, chunk_bytes);
+		if (freer && freer->stack->line)
+			freer->stack->line->frees_old_blocks = true;
+	}
 	ledger_release(image->ledger, chunk);
 	uint64_t bytes = image->freeing ? known_bytes : chunk.end - pointer;
 	image->freeing = false;
 	return bytes;
 }
 
-void memory_release(struct image *image, const struct event *event)
+void memory_release(struct image *image, const struct event *event, struct tally *tally)
 {
 	if (event->kind == EVENT_UNMAP) {
 		struct span pages = pages_of(event->memory.address, event->memory.size);
@@ -70,7 +74,8 @@ void memory_release(struct image *image, const struct event *event)
 		heap_audit_shrink(image->heap_audit, pages, run_time_ns(image));
 		return;
 	}
-	uint64_t bytes = release_block(image, event->memory.address, event->memory.chunk_header);
+	uint64_t bytes =
+		release_block(image, event->memory.address, event->memory.chunk_header, tally);
 	if (event->flags & FLAG_REALLOC)
 		image_thread(image, event->tid)->resized_bytes = bytes;
 }
@@ -85,8 +90,8 @@ static bool add_block(struct image *image, const struct event *event, struct tal
 		new_claim(image, tally, header & CHUNK_IS_MAPPED ? MAPPING : HEAP_BLOCK);
 	claim.chunk_bytes = (uint32_t)(header & ~CHUNK_FLAGS);
 	claim.window = image->last_window;
-	if (tally->stack->line && claim.window != image->first_window)
-		tally->stack->line->seen_in_later_window = true;
+	if (tally->stack->line && claim.window != FIRST_WINDOW)
+		tally->stack->line->later_window_bytes += (double)size;
 
 	if (!event->memory.address) /* a realloc that failed leaves the old block */
 		return ledger_claim(image->ledger, span_of(event->memory.old_address, old_size),
@@ -100,10 +105,14 @@ static bool add_block(struct image *image, const struct event *event, struct tal
 static void add_touch(struct image *image, const struct event *event, struct tally *tally)
 {
 	uint64_t address = event->memory.address;
-	if (!(event->flags & FLAG_RESERVATION) || ledger_find(image->ledger, address))
+	if (!(event->flags & FLAG_RESERVATION))
+		return;
+	/* A thread's heap that has shrunk grows back with no system call. */
+	bool in_heap = heap_audit_touch(image, address, run_time_ns(image));
+	if (event->flags & FLAG_IN_ALLOCATOR || ledger_find(image->ledger, address))
 		return;
 	struct span granule = span_of(address & ~(event->memory.size - 1), event->memory.size);
-	struct claim claim = new_claim(image, tally, PAGES);
+	struct claim claim = new_claim(image, tally, in_heap ? HEAP_GROWTH : PAGES);
 	add_volume(claim, ledger_claim_unowned(image->ledger, granule, claim),
 		   !runtime_is_foreign(&image->runtime, event->user.ip));
 }

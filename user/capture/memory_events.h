@@ -4,8 +4,8 @@
 
 #include "capture/image.h"
 
-/* For EVENT_FREE and EVENT_UNMAP, which carry no stack. */
-void memory_release(struct image *image, const struct event *event);
+/* For EVENT_FREE and EVENT_UNMAP. Most carry no stack, and then `tally` is NULL. */
+void memory_release(struct image *image, const struct event *event, struct tally *tally);
 
 /* For the others. Returns false if the ledger had no room for the memory. */
 bool memory_acquire(struct image *image, const struct event *event, struct tally *tally);

@@ -101,11 +101,9 @@ static void close_all(struct probes *probes, GArray *fds)
 static void set_window(struct probes *probes, struct image *image, enum probe_group group,
 		       bool open)
 {
-	/* Numbered for each image, from 1, so that 0 can mean closed. */
-	if (group == GROUP_ALLOCATIONS && open) {
-		image->last_window = (uint16_t)(image->last_window % UINT16_MAX + 1);
-		image->first_window = 1;
-	}
+	if (group == GROUP_ALLOCATIONS && open)
+		image->last_window = image->last_window == UINT16_MAX ? FIRST_WINDOW + 1
+								      : image->last_window + 1;
 	if (group == GROUP_ALLOCATIONS)
 		image->config.alloc_window = open ? image->last_window : 0;
 	else if (group == GROUP_COPIES)

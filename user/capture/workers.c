@@ -13,10 +13,11 @@ void workers_observe(struct image *image, const struct event *event, struct tall
 	latest->tally = tally;
 	latest->time_ns = (int64_t)event->time_ns;
 	latest->blocked = event->kind == EVENT_BLOCKED;
+	latest->holds_gil = event->flags & FLAG_HOLDS_GIL;
 	latest->needs_unwinding = latest->blocked && event->flags & FLAG_NATIVE_STACK;
 	latest->in_library =
-		!latest->blocked && (runtime_is_foreign(&image->runtime, event->tick.ip) ||
-				     !(event->flags & FLAG_HOLDS_GIL));
+		!latest->blocked &&
+		(runtime_is_foreign(&image->runtime, event->tick.ip) || !latest->holds_gil);
 	/* Most programs have no workers, so the unwinding waits until one is seen. */
 	if (latest->needs_unwinding) {
 		latest->registers = event->user;
@@ -33,8 +34,12 @@ static bool is_in_library(const struct image *image, struct whereabouts *latest)
 	if (latest->needs_unwinding) {
 		struct libc_caller caller = libc_find_caller(
 			&image->runtime.libc, latest->registers, latest->native_stack);
-		latest->in_library =
-			caller.address && runtime_is_foreign(&image->runtime, caller.address);
+		/* A thread that is preempted while it reads the clock is most likely in a
+		 * spin-wait. */
+		latest->in_library = span_has(image->runtime.vdso, caller.address)
+					     ? !latest->holds_gil
+					     : caller.address && runtime_is_foreign(&image->runtime,
+										    caller.address);
 		latest->needs_unwinding = false;
 	}
 	return latest->in_library;

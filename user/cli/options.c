@@ -276,11 +276,6 @@ static bool settle(struct options *options, GError **error)
 	if (options->action == ACTION_NONE && !options->pid)
 		return fail(error, "nothing to profile; try scalene-bpf -- python3 SCRIPT, "
 				   "scalene-bpf -p PID or scalene-bpf --help");
-	if (options->capture.exact && !options->capture.memory)
-		return fail(
-			error,
-			"--exact is about memory, which --cpu-only leaves out; drop one of them");
-
 	if (options->small_objects &&
 	    (options->action != ACTION_LAUNCH || !options->capture.memory))
 		return fail(error, "--small-objects works only on a launch that measures memory; "

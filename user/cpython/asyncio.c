@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define FIRST_WITH_TASK_LISTS 14
+#define PAGE_WORDS 512
 #define MAX_THREADS_AND_INTERPRETERS 16384
 /* A task's structure is in no header. Its coroutine comes after the fields of a future. */
 #define FIRST_CORO_OFFSET 96
@@ -63,6 +64,22 @@ bool asyncio_locate(struct asyncio *asyncio, const struct object_reader *reader,
 	return asyncio->found;
 }
 
+/* Tasks that were made together lie together, so one read serves many nodes. */
+struct page {
+	uint64_t address;
+	uint64_t words[PAGE_WORDS];
+};
+
+static uint64_t word_in(struct page *page, const struct object_reader *reader, uint64_t address)
+{
+	uint64_t start = address & ~(sizeof(page->words) - 1);
+	if (start != page->address &&
+	    !memory_read(reader->memory_fd, start, page->words, sizeof(page->words)))
+		return 0;
+	page->address = start;
+	return page->words[(address - start) / 8];
+}
+
 static void add_list(const struct asyncio *asyncio, const struct object_reader *reader,
 		     uint64_t head, GArray *tasks)
 {
@@ -70,9 +87,10 @@ static void add_list(const struct asyncio *asyncio, const struct object_reader *
 	 */
 	uint64_t landmark = head;
 	uint64_t steps = 0;
+	struct page page = { .address = 1 };
 	for (uint64_t node = object_word(reader, head);
 	     node && node != head && node != landmark && tasks->len < MAX_TASKS;
-	     node = object_word(reader, node)) {
+	     node = word_in(&page, reader, node)) {
 		uint64_t task = node - asyncio->lists.node;
 		g_array_append_val(tasks, task);
 		steps++;

@@ -185,7 +185,7 @@ static int compare_spans(const void *left, const void *right)
 {
 	uint64_t first = ((const struct span *)left)->start;
 	uint64_t second = ((const struct span *)right)->start;
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 static GArray *find_bytecode_spans(struct elf_file *file)

@@ -55,6 +55,8 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 		bool is_program = g_strcmp0(mapping->path, program_path) == 0;
 		bool is_allocator = is_named(mapping, allocator_names);
 		runtime->has_own_malloc |= is_allocator;
+		if (strcmp(mapping->path, "[vdso]") == 0)
+			runtime->vdso = mapping->span;
 		if ((is_allocator || is_named(mapping, support_names)) &&
 		    supporters < MAX_SUPPORT_LIBRARIES)
 			runtime->support[supporters++] = mapping->span;

@@ -15,6 +15,7 @@ struct runtime {
 	struct libc libc;
 	struct span
 		support[MAX_SUPPORT_LIBRARIES]; /* libm and the like, which bytecode calls too */
+	struct span vdso;
 	struct probe_set collector_probes, import_probes; /* empty without USDT */
 	struct {
 		uint64_t coroutine, generator, generator_step, string, integer;

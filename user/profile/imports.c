@@ -92,7 +92,7 @@ static int slowest_first(const void *left, const void *right)
 	const struct import *a = left;
 	const struct import *b = right;
 	double lead = b->total_sec - a->total_sec;
-	return lead != 0 ? (lead > 0) - (lead < 0) : strcmp(a->module, b->module);
+	return lead != 0 ? COMPARE(lead, 0) : strcmp(a->module, b->module);
 }
 
 void imports_summarize(const struct recording *recording, struct profile *profile)

@@ -55,7 +55,7 @@ static int most_suspect_first(const void *left, const void *right)
 	double lead = a->suspicion != b->suspicion
 			      ? b->suspicion - a->suspicion
 			      : b->account.figures.of[HELD_MB] - a->account.figures.of[HELD_MB];
-	return (lead > 0) - (lead < 0);
+	return COMPARE(lead, 0);
 }
 
 static void add_candidates(struct profile *profile, GPtrArray *lines)

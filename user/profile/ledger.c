@@ -11,7 +11,7 @@ static int compare_ends(const void *left, const void *right, void *unused)
 {
 	uint64_t first = ((const struct range *)left)->span.end;
 	uint64_t second = ((const struct range *)right)->span.end;
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 struct ledger *ledger_create(ledger_observer observer, void *context)
@@ -104,4 +104,12 @@ struct range *ledger_find(const struct ledger *ledger, uint64_t address)
 struct range *ledger_next(const struct ledger *ledger, uint64_t address)
 {
 	return first_overlap(ledger, (struct span){ address, UINT64_MAX });
+}
+
+struct range *ledger_previous(const struct ledger *ledger, uint64_t address)
+{
+	GTreeNode *next =
+		g_tree_upper_bound(ledger->ranges, &(struct range){ .span.end = address });
+	GTreeNode *node = next ? g_tree_node_previous(next) : g_tree_node_last(ledger->ranges);
+	return node ? g_tree_node_value(node) : NULL;
 }

@@ -51,5 +51,7 @@ uint64_t ledger_release(struct ledger *ledger, struct span span);
  * change. */
 struct range *ledger_find(const struct ledger *ledger, uint64_t address);
 struct range *ledger_next(const struct ledger *ledger, uint64_t address);
+/* The last range that ends at or before an address. */
+struct range *ledger_previous(const struct ledger *ledger, uint64_t address);
 
 #endif

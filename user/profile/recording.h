@@ -61,7 +61,7 @@ struct recorded_line {
 	struct account account;
 
 	/* Evidence for the heap audit, and its result: above 0, the line may be what grows. */
-	bool seen_in_later_window;
+	double later_window_bytes; /* allocated under probes that had been off before */
 	bool frees_old_blocks;
 	double suspicion;
 

@@ -232,8 +232,7 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left;
 	const struct row *b = right;
-	return a->line != b->line ? (a->line > b->line) - (a->line < b->line)
-				  : g_strcmp0(a->name, b->name);
+	return a->line != b->line ? COMPARE(a->line, b->line) : g_strcmp0(a->name, b->name);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -243,7 +242,7 @@ static int compare_files(const void *left, const void *right)
 	struct figures first = source_file_totals(a);
 	struct figures second = source_file_totals(b);
 	double lead = figures_time_sec(&second) - figures_time_sec(&first);
-	return lead != 0 ? (lead > 0) - (lead < 0) : strcmp(a->path, b->path);
+	return lead != 0 ? COMPARE(lead, 0) : strcmp(a->path, b->path);
 }
 
 /* Concurrency belongs to a line, not to any one stack through it. */

@@ -19,8 +19,7 @@
 
 static int compare_doubles(const void *left, const void *right)
 {
-	double lead = *(const double *)left - *(const double *)right;
-	return (lead > 0) - (lead < 0);
+	return COMPARE(*(const double *)left, *(const double *)right);
 }
 
 static double level_at(const struct point *levels, double position)

@@ -49,6 +49,14 @@ static bool is_notable(double seconds, double whole_sec, double share)
 	return seconds >= NOTABLE_SEC && seconds >= share * whole_sec;
 }
 
+static bool is_listed(const struct profile *profile, const char *path)
+{
+	for (guint i = 0; i < profile->files->len; i++)
+		if (strcmp(((const struct source_file *)profile->files->pdata[i])->path, path) == 0)
+			return true;
+	return false;
+}
+
 static void append_callers(GString *text, const struct profile *profile, const struct leak *leak)
 {
 	bool past_leak = false;
@@ -58,7 +66,7 @@ static void append_callers(GString *text, const struct profile *profile, const s
 			profile->frames, struct frame, g_array_index(leak->frames, uint32_t, i));
 		if (frame->line == leak->line && strcmp(frame->file, leak->file) == 0) {
 			past_leak = true;
-		} else if (past_leak) {
+		} else if (past_leak && is_listed(profile, frame->file)) {
 			g_autofree char *place = format_place(profile, frame->file, frame->line);
 			g_string_append_printf(text, "%s%s", shown++ ? " < " : ", called from ",
 					       place);

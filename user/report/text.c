@@ -54,8 +54,7 @@ static const struct ranking rankings[] = {
 
 static int heaviest_first(const void *left, const void *right)
 {
-	double lead = ((const struct entry *)right)->weight - ((const struct entry *)left)->weight;
-	return (lead > 0) - (lead < 0);
+	return COMPARE(((const struct entry *)right)->weight, ((const struct entry *)left)->weight);
 }
 
 static GArray *rank(const struct profile *profile, const struct ranking *ranking)

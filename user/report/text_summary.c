@@ -113,6 +113,13 @@ static void put_samples(struct terminal *terminal, const struct profile *profile
 			   lost->len ? lost->str : "nothing");
 }
 
+/* Never rounds a gap away, nor a little coverage down to none. */
+static char *format_coverage(double share)
+{
+	return share > 0 && share < 0.01 ? g_strdup("under 1%")
+					 : g_strdup_printf("%.0f%%", floor(100 * share));
+}
+
 void text_put_trust(struct terminal *terminal, const struct profile *profile)
 {
 	const struct trust *trust = &profile->trust;
@@ -126,13 +133,15 @@ void text_put_trust(struct terminal *terminal, const struct profile *profile)
 	}
 	if (!profile->has_memory)
 		return;
+	g_autofree char *allocations = format_coverage(trust->allocation_coverage);
+	g_autofree char *copies = format_coverage(trust->copy_coverage);
 	if (trust->allocation_coverage < 1 || trust->copy_coverage < 1)
 		terminal_paragraph(
 			terminal, INK_WARNING,
-			"The malloc probes were on for %.0f%% of the run and the copy probes for "
-			"%.0f%%. While off, only mappings and heap growth are seen. --exact keeps "
-			"them on, at any cost.",
-			floor(100 * trust->allocation_coverage), floor(100 * trust->copy_coverage));
+			"The malloc probes were on for %s of the run and the copy probes for %s. "
+			"While off, only mappings and heap growth are seen. --exact keeps them on, "
+			"at any cost.",
+			allocations, copies);
 	g_autofree char *overhead = format_seconds(profile->totals.of[OVERHEAD_SEC]);
 	terminal_paragraph(
 		terminal, INK_FAINT,

@@ -46,7 +46,6 @@ struct thread_struct {
 #define SYSCALL_ARG4(registers) (USER_REGS(registers)->regs[3])
 
 #define NR_FUTEX 98
-#define NR_SCHED_YIELD 124
 #define NR_BRK 214
 #define NR_MUNMAP 215
 #define NR_MREMAP 216

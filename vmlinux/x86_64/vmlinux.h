@@ -38,7 +38,6 @@ struct thread_struct {
 #define NR_MUNMAP 11
 #define NR_BRK 12
 #define NR_MREMAP 25
-#define NR_SCHED_YIELD 24
 #define NR_MADVISE 28
 #define NR_FUTEX 202
 #define IS_RETURN_PROBE_SYSCALL(regs) (SYSCALL_NUMBER(regs) == 335)
