@@ -116,7 +116,7 @@ def test_the_program_sees_nothing_of_the_profiler(tmp_path):
         "import os, resource, sys\nprint(sorted(os.environ.items()), sys.stdin.read(), sys.argv)\n"
         "print(os.listdir('/proc/self/fd'), resource.getrlimit(resource.RLIMIT_NOFILE))\n"
         "keys = ('SigBlk', 'SigIgn', 'TracerPid', 'Threads')\n"
-        "print([line for line in open('/proc/self/status') if line.startswith(keys)])\n"
+        "print(os.nice(0), [line for line in open('/proc/self/status') if line.startswith(keys)])\n"
         "print(sorted({line.split()[-1] for line in open('/proc/self/maps') if '/' in line}))\n",
     )
     command = [SYSTEM_PYTHON, str(program), "-p", "--", "x y"]

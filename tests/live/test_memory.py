@@ -124,3 +124,15 @@ def test_exact_never_detaches(tmp_path):
     assert profile.sum("churn", "n_peak_mb") < 1.1
     # Traps take nearly all of the time here, and must not pass for the program's own.
     assert profile.sum("churn", "overhead_sec") > 0.7 * profile.sum("churn", *CPU)
+
+
+def test_memory_after_the_first_thread_has_exited(tmp_path):
+    program = tmp_path / "headless.py"
+    program.write_text(
+        "import ctypes, os, threading, time\ndef work():\n    time.sleep(0.5)\n"
+        "    kept = bytes(40 << 20)  # @kept\n    os._exit(0)\n"
+        "threading.Thread(target=work).start()\nctypes.CDLL(None).pthread_exit(0)\n"
+    )
+    profile = launch(tmp_path, SYSTEM_PYTHON, program)
+    assert profile.sum("kept", "held_mb") == pytest.approx(40, rel=0.05)
+    assert "n_malloc_mb" in profile.trust["lower_bounds"]

@@ -89,3 +89,15 @@ def test_child_processes_are_profiled(tmp_path, method):
     # One worker after the other: twice the volume, but never both at once.
     assert profile.sum("kept", "n_malloc_mb") == pytest.approx(80, rel=0.05)
     assert profile.sum("kept", "n_peak_mb") == pytest.approx(40, rel=0.05)
+
+
+def test_a_thousand_threads_blocked_at_attach(tmp_path):
+    program = tmp_path / "crowd.py"
+    program.write_text(
+        "import threading, time\ndef rest(): time.sleep(1000)  # @rest\n"
+        "for _ in range(1000): threading.Thread(target=rest, daemon=True).start()\n"
+        "time.sleep(0.2)\ninput('ready\\n')\ntime.sleep(1)\n"
+    )
+    profile = attach(tmp_path, SYSTEM_PYTHON, program)
+    elapsed = profile.json["elapsed_time_sec"]
+    assert profile.sum("rest", "wait_sec") == pytest.approx(1000 * elapsed, rel=0.1)

@@ -13,6 +13,7 @@
 #define RING_BYTES (8U << 20)
 #define EXACT_RING_BYTES (64U << 20)
 #define POLL_MS 8
+#define NICENESS (-10)
 #define TIDYING_PAUSE_NS (100 * NS_PER_MS)
 /* A process this young may be a wrapper that is about to exec Python. */
 #define YOUNG_PROCESS_NS (500 * NS_PER_MS)
@@ -65,7 +66,7 @@ static struct probe_options choose_probes(struct capture *capture)
 		profile_add_note(
 			capture->profile,
 			"On this kernel a return probe could kill a program that uses seccomp, so "
-			"malloc was not probed. Linux 6.12.14 and 6.13.3 have the fix.");
+			"malloc was not probed. Later stable kernels have a fix.");
 	return probes;
 }
 
@@ -77,6 +78,9 @@ static bool start_kernel(struct capture *capture, GError **error)
 		descriptors.rlim_cur = descriptors.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
+	/* On a busy host the governor must still get to run. A launched program keeps its own
+	 * priority. */
+	setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0), NICENESS));
 	if (!kernel_check(BTF_PATH, error))
 		return false;
 

@@ -41,10 +41,25 @@ static void on_blocked(struct capture *capture, struct image *image, const struc
 	workers_observe(image, event, tally);
 }
 
+static void on_found_blocked(struct capture *capture, struct image *image,
+			     const struct event *event)
+{
+	struct tally *tally = stacks_read_blocked(image, event, &capture->stack_losses);
+	time_add_wait(image, event, tally);
+	if (tally->stack->in_scope && !capture->profile->attached)
+		profile_add_note(capture->profile,
+				 "An interpreter was found only after its program had begun, so "
+				 "what its first lines did is missing.");
+}
+
 static void on_memory(struct capture *capture, struct image *image, const struct event *event)
 {
+	uint64_t header = event->memory.chunk_header;
+	int64_t heap_bytes =
+		header & CHUNK_IS_MAPPED ? 0 : (int64_t)(uint32_t)(header & ~CHUNK_FLAGS);
 	if (event->kind == EVENT_ALLOC || event->kind == EVENT_FREE)
-		probes_count_event(capture->probes, GROUP_ALLOCATIONS);
+		probes_count_block(capture->probes,
+				   event->kind == EVENT_ALLOC ? heap_bytes : -heap_bytes);
 	if (image->ended_ns)
 		return;
 	if (event->kind == EVENT_FREE || event->kind == EVENT_UNMAP)
@@ -68,7 +83,7 @@ static void on_event(struct capture *capture, struct image *image, const struct 
 		on_blocked(capture, image, event);
 		break;
 	case EVENT_FOUND_BLOCKED:
-		time_add_wait(image, event, stacks_read_blocked(image, event, losses));
+		on_found_blocked(capture, image, event);
 		break;
 	case EVENT_WAIT_TOTAL:
 		time_add_wait(image, event, NULL);

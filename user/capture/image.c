@@ -29,6 +29,7 @@ void image_destroy(struct image *image)
 	g_hash_table_unref(image->library_callers);
 	filesystem_unref(image->filesystem);
 	g_hash_table_unref(image->threads);
+	g_clear_pointer(&image->thread_states, g_hash_table_unref);
 	if (image->file_code)
 		g_array_unref(image->file_code);
 	g_free(image->command);
@@ -146,6 +147,8 @@ void image_end_thread(struct image *image, const struct event *event)
 		thread->row->task.name =
 			g_utf8_make_valid(name, (gssize)strnlen(name, sizeof(event->thread.name)));
 	}
+	if ((pid_t)event->tid == image->pid)
+		image->leader_ended_ns = (int64_t)event->time_ns;
 	g_hash_table_remove(image->library_callers, thread);
 	g_hash_table_remove(image->threads, GUINT_TO_POINTER(event->tid));
 }

@@ -71,7 +71,8 @@ struct image {
 	uint32_t id;
 	pid_t pid;
 	int64_t born_ns;
-	int64_t ended_ns; /* 0 while it lives */
+	int64_t ended_ns;        /* 0 while it lives */
+	int64_t leader_ended_ns; /* the same for its first thread */
 	/* When to look for an interpreter in it; 0 once it has one, or one that we refuse. */
 	int64_t next_search_ns;
 
@@ -91,6 +92,7 @@ struct image {
 	GHashTable *threads;       /* TID -> struct image_thread */
 	GHashTable
 		*library_callers; /* a set of struct image_thread that may be in a native library */
+	GHashTable *thread_states; /* as they were at adoption; NULL if no thread was blocked */
 	struct ledger *ledger;
 	struct heap_audit *heap_audit;
 	bool freeing; /* the ledger is changing because of a free that we saw */

@@ -11,15 +11,23 @@
 #define MAX_PROBED_PROCESSES_PERF 8 /* each has up to twenty links that are slow to close */
 /* Most forks exec or exit within this time, and would only waste an attachment. */
 #define FORK_GRACE_NS (5 * NS_PER_MS)
+#define LEADER_GRACE_NS (100 * NS_PER_MS)
 /* The clock measures what traps cost. This floor holds even if it samples them badly. */
 #define MIN_EVENT_COST_NS 500
+
+/*
+ * A tight loop that builds or frees something large is soon over, and is what a memory profile is
+ * for. Its traps are paid from an allowance of their own, which is never refilled.
+ */
+#define BULK_ALLOWANCE_NS (500 * NS_PER_MS)
+#define BULK_BYTES_PER_EVENT 400
 
 static const struct {
 	double part_of_overhead;
 	int64_t burst_ns;
 	enum kernel_loss loss;
 } budgets[PROBE_GROUPS] = {
-	[GROUP_ALLOCATIONS] = { 0.7, 200 * NS_PER_MS, LOST_MEMORY_EVENTS },
+	[GROUP_ALLOCATIONS] = { 0.7, 170 * NS_PER_MS, LOST_MEMORY_EVENTS },
 	[GROUP_COPIES] = { 0.15, 40 * NS_PER_MS, LOST_COPIES },
 	[GROUP_COLLECTOR] = { 0.1, 30 * NS_PER_MS, LOST_INTERPRETER_EVENTS },
 	[GROUP_IMPORTS] = { 0.05, 30 * NS_PER_MS, LOST_INTERPRETER_EVENTS },
@@ -41,6 +49,8 @@ struct probes {
 	unsigned attaching;
 	struct group groups[PROBE_GROUPS];
 	int64_t governed_ns, cpu_ns;
+	int64_t step_blocks, step_net_bytes; /* since the last step */
+	int64_t bulk_spent_ns;
 	uint32_t last_gc_window;
 	int refusal; /* an errno */
 	bool had_too_many;
@@ -269,6 +279,24 @@ void probes_count_event(struct probes *probes, enum probe_group group)
 	probes->groups[group].events++;
 }
 
+void probes_count_block(struct probes *probes, int64_t heap_bytes)
+{
+	probes_count_event(probes, GROUP_ALLOCATIONS);
+	probes->step_blocks++;
+	probes->step_net_bytes += heap_bytes;
+}
+
+/* Returns the part of the allocator's traps in this step that the bulk allowance pays for. */
+static int64_t take_bulk_allowance(struct probes *probes, int64_t due_ns, int64_t run_ns)
+{
+	bool bulk = due_ns >= run_ns / 3 && probes->step_blocks &&
+		    ABS(probes->step_net_bytes) >= BULK_BYTES_PER_EVENT * probes->step_blocks;
+	int64_t paid_ns = bulk ? MIN(due_ns, BULK_ALLOWANCE_NS - probes->bulk_spent_ns) : 0;
+	probes->bulk_spent_ns += paid_ns;
+	probes->step_blocks = probes->step_net_bytes = 0;
+	return paid_ns;
+}
+
 static bool step_governor(struct probes *probes, enum probe_group which, int64_t run_ns)
 {
 	struct group *group = &probes->groups[which];
@@ -282,6 +310,8 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 
 	int64_t due_ns = MAX(group->trap_ns, group->events * MIN_EVENT_COST_NS) - group->charged_ns;
 	group->charged_ns += due_ns;
+	if (which == GROUP_ALLOCATIONS)
+		due_ns -= take_bulk_allowance(probes, due_ns, run_ns);
 	return governor_step(&group->governor, run_ns, due_ns);
 }
 
@@ -303,7 +333,12 @@ void probes_govern(struct probes *probes)
 		struct image *image = NULL;
 		g_hash_table_iter_init(&iterator, probes->images);
 		while (g_hash_table_iter_next(&iterator, NULL, (void **)&image)) {
-			if (!open)
+			/* The kernel ties the probes to the first thread, which can end before the
+			 * rest. */
+			if (image->leader_ended_ns &&
+			    time_ns - image->leader_ended_ns > LEADER_GRACE_NS)
+				detach(probes, image, group, image->leader_ended_ns);
+			else if (!open)
 				detach(probes, image, group, time_ns);
 			else if (is_watched(image) && time_ns - image->born_ns >= FORK_GRACE_NS)
 				attach(probes, image, group);

@@ -32,6 +32,8 @@ void probes_release(struct probes *probes, struct image *image, int64_t time_ns,
 void probes_count_cpu(struct probes *probes, int64_t cpu_ns);
 void probes_count_trap(struct probes *probes, enum probe_group group, int64_t trap_ns);
 void probes_count_event(struct probes *probes, enum probe_group group);
+/* An event of GROUP_ALLOCATIONS, with the bytes that it added to the heap's blocks or took away. */
+void probes_count_block(struct probes *probes, int64_t heap_bytes);
 void probes_govern(struct probes *probes);
 
 /* The share of the run, less trap time, that a group was on. It counts only released images. */

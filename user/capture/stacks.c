@@ -77,6 +77,10 @@ struct tally *stacks_read_blocked(struct image *image, const struct event *event
 	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
 	g_autofree struct remote_walk *remote = stacks_open_walk(image, memory_fd);
 	losses->unreadable += memory_fd < 0;
+	if (!image->thread_states)
+		image->thread_states = remote_walk_thread_states(remote);
+	remote->walk.tstate = (uintptr_t)g_hash_table_lookup(image->thread_states,
+							     (void *)event->wait.thread_pointer);
 	return resolve(image, event->tid, remote_walk_thread(remote, event->wait.thread_pointer),
 		       losses);
 }

@@ -42,6 +42,11 @@ static int catch_signals(bool launched)
 	if (launched) {
 		sigaddset(&signals, SIGUSR1);
 		sigaddset(&signals, SIGUSR2);
+	} else {
+		/* Stopped, we could not detach the probes, and the target would pay for them
+		 * meanwhile. */
+		signal(SIGTSTP, SIG_IGN);
+		signal(SIGTTOU, SIG_IGN);
 	}
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);

@@ -45,9 +45,24 @@ const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thre
 	struct walk *walk = &remote->walk;
 	walk->event = (struct event){ 0 };
 	walk->thread_pointer = thread_pointer;
-	walk_search_tstate(walk);
+	if (!walk_accept_tstate(walk))
+		walk_search_tstate(walk);
 	walk_frames(walk);
 	return &walk->event;
+}
+
+GHashTable *remote_walk_thread_states(struct remote_walk *remote)
+{
+	struct walk *walk = &remote->walk;
+	GHashTable *states = g_hash_table_new(NULL, NULL);
+	walk->thread_pointer = UINT64_MAX; /* no thread's, so the search visits them all */
+	walk->tstate = 0;
+	walk->interp = walk_word(walk, walk->py.runtime + walk->py.runtime_interpreters);
+	for (int i = 0; i < MAX_THREAD_STATES && walk_next_tstate(walk) == WALK_CONTINUE; i++)
+		g_hash_table_insert(
+			states, (void *)walk_word(walk, walk->tstate + walk->py.tstate_thread_id),
+			(void *)walk->tstate);
+	return states;
 }
 
 struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames, unsigned count)

@@ -18,6 +18,12 @@ struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t 
  */
 const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer);
 
+/*
+ * Returns a table from thread ids to thread states. Putting a thread's entry in walk.tstate
+ * spares remote_walk_thread() a search, which over many threads would take quadratic time.
+ */
+GHashTable *remote_walk_thread_states(struct remote_walk *remote);
+
 /* The same for frames that are not linked to each other, given outermost first. */
 struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames,
 				 unsigned count);

@@ -3,7 +3,7 @@ import sys
 from measuring import MB, run, truth
 
 COUNT = 1_000_000
-BLOCK = 16 * 1024
+BLOCK = 4096
 kept = []
 
 
