@@ -7,12 +7,13 @@ if not bpftool.found() or run_command(bpftool, 'version', check: false).returnco
 endif
 
 architecture = host_machine.cpu_family()
+includes = libbpf.get_variable('includedir')
 bpf_flags = [
   '-g', '-O2', '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-Wall',
   '-I' + meson.project_source_root() / 'vmlinux' / architecture,
   # The BPF target has no system directories of its own, and needs <asm/types.h>.
-  '-idirafter', '/usr/include' / architecture + '-linux-gnu',
-  '-idirafter', libbpf.get_variable('includedir'),
+  '-idirafter', includes / architecture + '-linux-gnu',
+  '-idirafter', includes,
 ]
 if get_option('werror')
   bpf_flags += '-Werror'

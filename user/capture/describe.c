@@ -73,6 +73,9 @@ void describe_interpreter(struct capture *capture, const struct image *image)
 	if (!capture->options->memory)
 		return;
 
+	if (!runtime->libc.copiers.count)
+		profile_add_note(profile, "The memcpy of this C library could not be located, so "
+					  "copies are not counted.");
 	profile->trust.copy_threshold_bytes =
 		MAX(profile->trust.copy_threshold_bytes, runtime->libc.min_copy_bytes);
 	if (runtime->interpreter->version->free_threaded || runtime->has_own_malloc) {
