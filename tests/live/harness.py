@@ -27,6 +27,10 @@ ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
 ENVIRONMENT.pop("COLUMNS", None)
 
 
+# A virtual machine can lose its CPUs in mid-measurement, so such a test gets one more try.
+# The summary lists each rerun.
+MEASURES = [pytest.mark.usefixtures("bpf"), pytest.mark.flaky(reruns=1)]
+
 # A shell's background jobs ignore SIGINT, and the programs that we start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

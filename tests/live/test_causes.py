@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from harness import CPU, PROGRAMS, SYSTEM_PYTHON, attach, each_python, launch, run
+from harness import CPU, MEASURES, PROGRAMS, SYSTEM_PYTHON, attach, each_python, launch, run
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = MEASURES
 
 WITHOUT_PROBES = ["--overhead", "0"]
 

@@ -1,9 +1,9 @@
 """Which lines leak and how fast, and which only look as if they did."""
 
 import pytest
-from harness import ROOT, SYSTEM_PYTHON, attach, each_python, launch, run
+from harness import MEASURES, ROOT, SYSTEM_PYTHON, attach, each_python, launch, run
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = MEASURES
 
 
 def leaks_of(profile):

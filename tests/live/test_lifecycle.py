@@ -134,6 +134,13 @@ def test_a_wrapper_may_start_python(tmp_path, script):
     assert len(profile.ours["processes"]) == 1
 
 
+def test_the_briefest_program_is_never_missed(tmp_path):
+    command = [SYSTEM_PYTHON, "-IS", write(tmp_path, "kept = bytearray(100_000)  # @kept\n")]
+    for _ in range(10):
+        assert run("--", *command, cwd=tmp_path).returncode == 0
+        assert saved(tmp_path).sum("kept", "held_mb") > 0.09
+
+
 def test_a_seccomp_filter_does_not_kill_the_program(tmp_path):
     """The filter kills on the system call that return probes make on newer kernels."""
     program = write(

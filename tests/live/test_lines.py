@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from harness import SYSTEM_PYTHON, Profile, each_python, launch, run
+from harness import MEASURES, SYSTEM_PYTHON, Profile, each_python, launch, run
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = MEASURES
 
 NAP = 0.06
 

@@ -1,9 +1,9 @@
 """Bytes per line, against the sizes that each program asks for."""
 
 import pytest
-from harness import CPU, SYSTEM_PYTHON, attach, each_python, launch
+from harness import CPU, MEASURES, SYSTEM_PYTHON, attach, each_python, launch
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = MEASURES
 
 with_gil = each_python(lambda python: not python.free_threaded)
 

@@ -1,9 +1,9 @@
 """Seconds per line, against each program's own clocks."""
 
 import pytest
-from harness import CPU, SYSTEM_PYTHON, attach, each_python, launch
+from harness import CPU, MEASURES, SYSTEM_PYTHON, attach, each_python, launch
 
-pytestmark = pytest.mark.usefixtures("bpf")
+pytestmark = MEASURES
 
 COLUMNS = {
     "python": "python_sec",

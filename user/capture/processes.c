@@ -114,7 +114,7 @@ static void search(struct capture *capture, struct image *image, int64_t time_ns
 		refuse(capture, image, why);
 		return;
 	}
-	/* Only a launch gets here without having started. */
+	/* Only a launch gets here without having started. Its own program is paused already. */
 	bool paused = !capture->recording->start_ns && launch_pause(image->pid);
 	processes_begin_python(capture, image, &runtime);
 	if (paused)

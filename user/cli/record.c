@@ -130,6 +130,11 @@ static void session_clear(struct session *session)
 	close_fd(&session->signal_fd);
 }
 
+static void look_for_interpreter(void *capture)
+{
+	capture_step(capture);
+}
+
 /* Returns 0 once the program runs, or else the exit status. */
 static int start_program(struct session *session, struct launch *launch, GError **error)
 {
@@ -144,7 +149,8 @@ static int start_program(struct session *session, struct launch *launch, GError 
 	session->capture = capture_create(&session->options->capture);
 	if (!capture_follow(session->capture, launch->pid, error))
 		return EXIT_PROFILER_FAILED;
-	return launch_release(launch, session->options->command[0], error);
+	return launch_release(launch, session->options->command[0], look_for_interpreter,
+			      session->capture, error);
 }
 
 int command_launch(const struct options *options)

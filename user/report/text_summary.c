@@ -143,9 +143,10 @@ void text_put_trust(struct terminal *terminal, const struct profile *profile)
 			"at any cost.",
 			allocations, copies);
 	g_autofree char *overhead = format_seconds(profile->totals.of[OVERHEAD_SEC]);
-	terminal_paragraph(
-		terminal, INK_FAINT,
-		"Probes took %s, which is not in the times above. Copies count from %" PRIu64
-		" bytes. ~ marks an estimate and ≥ a lower bound.",
-		overhead, trust->copy_threshold_bytes);
+	g_autofree char *threshold = g_strdup_printf(" Copies count from %" PRIu64 " bytes.",
+						     trust->copy_threshold_bytes);
+	terminal_paragraph(terminal, INK_FAINT,
+			   "Probes took %s, which is not in the times above.%s ~ marks an estimate "
+			   "and ≥ a lower bound.",
+			   overhead, trust->copy_threshold_bytes ? threshold : "");
 }

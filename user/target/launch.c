@@ -10,6 +10,9 @@
 
 #include "target/proc.h"
 
+#define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+
 struct child_failure {
 	int in_exec;
 	int code;
@@ -64,10 +67,64 @@ bool launch_prepare(struct launch *launch, char **command, const struct identity
 	return true;
 }
 
-int launch_release(struct launch *launch, const char *program, GError **error)
+/* Returns a tracee's stop as waitpid() >> 8 would, or -1 if it has died and waits to be reaped. */
+static int await_stop(pid_t pid)
 {
-	struct child_failure failure;
+	siginfo_t stop = { 0 };
+	while (waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
+		if (errno != EINTR)
+			return -1;
+	return stop.si_code == CLD_TRAPPED ? stop.si_status : -1;
+}
+
+static void detach(pid_t pid, int stop)
+{
+	/* It may have stopped for a signal, which must still be delivered. */
+	uintptr_t pending = stop > 0 && stop < NSIG ? stop : 0;
+	ptrace(PTRACE_DETACH, pid, NULL, pending);
+}
+
+static struct span find_glibc_loader(pid_t pid)
+{
+	g_autoptr(GArray) mappings = proc_code_mappings(pid);
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		if (strstr(mapping->path, "/ld-linux"))
+			return mapping->span;
+	}
+	return (struct span){ 0 };
+}
+
+/* Runs a tracee from its exec to libc's first system call, by when all is relocated. Returns its
+ * stop. */
+static int run_loader(pid_t pid)
+{
+	int stop = await_stop(pid);
+	struct span loader = stop == EXEC_STOP ? find_glibc_loader(pid) : (struct span){ 0 };
+	struct __ptrace_syscall_info call = { .instruction_pointer = loader.start };
+	while (span_has(loader, call.instruction_pointer) &&
+	       ptrace(PTRACE_SYSCALL, pid, NULL, NULL) == 0) {
+		stop = await_stop(pid);
+		if (stop != SYSCALL_STOP ||
+		    ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) <= 0)
+			break;
+	}
+	return stop;
+}
+
+int launch_release(struct launch *launch, const char *program, void (*on_loaded)(void *context),
+		   void *context, GError **error)
+{
+	bool traced = ptrace(PTRACE_SEIZE, launch->pid, NULL,
+			     PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) == 0;
 	send(launch->channel_fd, "", 1, MSG_NOSIGNAL);
+	int stop = traced ? run_loader(launch->pid) : -1;
+	if (stop == SYSCALL_STOP)
+		on_loaded(context);
+	if (stop >= 0)
+		detach(launch->pid, stop);
+
+	struct child_failure failure;
 	ssize_t got = recv(launch->channel_fd, &failure, sizeof(failure), MSG_WAITALL);
 	close_fd(&launch->channel_fd);
 	if (got != sizeof(failure))
@@ -107,18 +164,10 @@ bool launch_pause(pid_t pid)
 
 void launch_resume(pid_t pid)
 {
-	/* WNOWAIT: if it died instead of stopping, its status belongs to whoever reaps it. */
-	siginfo_t stop = { 0 };
-	while (waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
-		if (errno != EINTR)
-			return;
-	if (stop.si_code == CLD_TRAPPED) {
-		/* It may have stopped for a signal first, which must still be delivered. */
-		uintptr_t pending = stop.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : stop.si_status;
-		ptrace(PTRACE_DETACH, pid, NULL, pending);
-		return;
-	}
-	/* The parent of a dead grandchild hears of it only after its tracer has. */
-	if (proc_parent(pid) != getpid())
-		waitpid(pid, NULL, __WALL);
+	int stop = await_stop(pid);
+	if (stop >= 0)
+		detach(pid, stop);
+	else if (proc_parent(pid) != getpid())
+		waitpid(pid, NULL,
+			__WALL); /* its own parent hears of its death only after we have */
 }

@@ -24,15 +24,20 @@ struct launch {
  */
 bool launch_prepare(struct launch *launch, char **command, const struct identity *user,
 		    GError **error);
-/* Lets the child exec. Returns 0, or the exit status to use if it could not. */
-int launch_release(struct launch *launch, const char *program, GError **error);
+/*
+ * Lets the child exec. Returns 0, or the exit status to use if it could not. Where ptrace allows,
+ * the program stands still while `on_loaded` runs, with its libraries loaded and none of its code
+ * run.
+ */
+int launch_release(struct launch *launch, const char *program, void (*on_loaded)(void *context),
+		   void *context, GError **error);
 /* Reaps the child and returns its status as a shell would. An unreleased child runs nothing. */
 int launch_wait(struct launch *launch);
 
 /*
- * Pauses a launched interpreter during its start-up, so that the probes are on before its first
- * line. It uses ptrace, because the kernel ends such a pause by itself if we die. Returns false
- * if ptrace is not allowed. Never use it on a process that we attached to.
+ * Pauses an interpreter that a launched wrapper is starting, so that the probes are on before its
+ * first line. It uses ptrace, because the kernel ends such a pause by itself if we die. Returns
+ * false if ptrace is not allowed. Never use it on a process that we attached to.
  */
 bool launch_pause(pid_t pid);
 void launch_resume(pid_t pid);
