@@ -106,7 +106,7 @@ static void on_event(struct capture *capture, struct image *image, const struct 
 		importer_add_event(image, event);
 		break;
 	case EVENT_FINALIZING:
-		probes_release(capture->probes, image, image->clock_ns, true);
+		probes_release(capture->probes, image, image->clock_ns, RELEASE_AT_EXIT);
 		break;
 	default:
 		on_memory(capture, image, event);

@@ -51,9 +51,11 @@ struct probes {
 	int64_t governed_ns, cpu_ns;
 	int64_t step_blocks, step_net_bytes; /* since the last step */
 	int64_t bulk_spent_ns;
+	bool burst_is_spent;
 	uint32_t last_gc_window;
 	int refusal; /* an errno */
 	bool had_too_many;
+	bool handed_off; /* only once, since nothing reaps the child until we have gone */
 };
 
 /* With no requests, a job closes `doomed_fd`. */
@@ -218,11 +220,7 @@ static void detach(struct probes *probes, struct image *image, enum probe_group 
 	attachment->changed_ns = time_ns;
 }
 
-/*
- * A forked child inherits its parent's breakpoints and may trap on them unseen. So past the
- * limit no process is probed, rather than some.
- */
-static bool has_too_many(struct probes *probes)
+static unsigned count_watched(const struct probes *probes)
 {
 	unsigned watched = 0;
 	GHashTableIter iterator;
@@ -230,6 +228,16 @@ static bool has_too_many(struct probes *probes)
 	g_hash_table_iter_init(&iterator, probes->images);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
 		watched += is_watched(image);
+	return watched;
+}
+
+/*
+ * A forked child inherits its parent's breakpoints and may trap on them unseen. So past the
+ * limit no process is probed, rather than some.
+ */
+static bool has_too_many(struct probes *probes)
+{
+	unsigned watched = count_watched(probes);
 	bool too_many = watched >
 			(probes->options.multi ? MAX_PROBED_PROCESSES : MAX_PROBED_PROCESSES_PERF);
 	probes->had_too_many |= too_many;
@@ -249,15 +257,33 @@ void probes_attach_now(struct probes *probes, struct image *image)
 			image->attachments[group].changed_ns = image->watched_from_ns;
 }
 
-void probes_release(struct probes *probes, struct image *image, int64_t time_ns, bool counts)
+/* For the last interpreter as it exits: we are about to exit too. */
+static void hand_off_links(struct probes *probes, struct image *image)
+{
+	g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(int));
+	for (int group = 0; group < PROBE_GROUPS; group++) {
+		GArray *fds = image->attachments[group].fds;
+		if (fds) {
+			g_array_append_vals(links, fds->data, fds->len);
+			g_array_set_size(fds, 0);
+		}
+	}
+	probes->handed_off = true;
+	if (links->len && !uprobes_close_elsewhere(links))
+		close_all(probes, g_array_ref(links));
+}
+
+void probes_release(struct probes *probes, struct image *image, int64_t time_ns, enum release why)
 {
 	if (!is_watched(image))
 		return;
+	if (why == RELEASE_AT_EXIT && !probes->handed_off && count_watched(probes) == 1)
+		hand_off_links(probes, image);
 	image->ended_probed = image->config.alloc_window != 0;
 	image->watched_until_ns = time_ns = MAX(time_ns, image->watched_from_ns);
 	for (int group = 0; group < PROBE_GROUPS; group++) {
 		detach(probes, image, group, time_ns);
-		if (counts) {
+		if (why != RELEASE_UNUSED) {
 			probes->groups[group].watched_ns += time_ns - image->watched_from_ns;
 			probes->groups[group].on_ns += image->attachments[group].on_ns;
 		}
@@ -286,15 +312,20 @@ void probes_count_block(struct probes *probes, int64_t heap_bytes)
 	probes->step_net_bytes += heap_bytes;
 }
 
-/* Returns the part of the allocator's traps in this step that the bulk allowance pays for. */
-static int64_t take_bulk_allowance(struct probes *probes, int64_t due_ns, int64_t run_ns)
+/* Returns what the allocator's bucket pays for the traps of this step. */
+static int64_t price_allocator_traps(struct probes *probes, int64_t due_ns, int64_t run_ns)
 {
-	bool bulk = due_ns >= run_ns / 3 && probes->step_blocks &&
-		    ABS(probes->step_net_bytes) >= BULK_BYTES_PER_EVENT * probes->step_blocks;
-	int64_t paid_ns = bulk ? MIN(due_ns, BULK_ALLOWANCE_NS - probes->bulk_spent_ns) : 0;
-	probes->bulk_spent_ns += paid_ns;
+	bool tight_loop = due_ns >= run_ns / 3 && probes->step_blocks;
+	bool bulk = ABS(probes->step_net_bytes) >= BULK_BYTES_PER_EVENT * probes->step_blocks;
 	probes->step_blocks = probes->step_net_bytes = 0;
-	return paid_ns;
+	probes->burst_is_spent |= !probes->groups[GROUP_ALLOCATIONS].governor.open;
+	if (tight_loop && bulk) {
+		int64_t paid_ns = MIN(due_ns, BULK_ALLOWANCE_NS - probes->bulk_spent_ns);
+		probes->bulk_spent_ns += paid_ns;
+		return due_ns - paid_ns;
+	}
+	/* The burst is for seeing a short program whole, which is hopeless in sheer churn. */
+	return !probes->burst_is_spent && due_ns >= run_ns * 2 / 3 ? 2 * due_ns : due_ns;
 }
 
 static bool step_governor(struct probes *probes, enum probe_group which, int64_t run_ns)
@@ -311,7 +342,7 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 	int64_t due_ns = MAX(group->trap_ns, group->events * MIN_EVENT_COST_NS) - group->charged_ns;
 	group->charged_ns += due_ns;
 	if (which == GROUP_ALLOCATIONS)
-		due_ns -= take_bulk_allowance(probes, due_ns, run_ns);
+		due_ns = price_allocator_traps(probes, due_ns, run_ns);
 	return governor_step(&group->governor, run_ns, due_ns);
 }
 

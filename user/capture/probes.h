@@ -20,13 +20,19 @@ struct probe_options {
 /* `images` maps ids to struct image, and must outlive the result. */
 struct probes *probes_create(const struct probe_options *options, struct kernel *kernel,
 			     GHashTable *images);
-/* Waits until every link is closed. */
+/* Waits until no process that still runs has a probe. */
 void probes_destroy(struct probes *probes);
 
 /* Attaches to a new interpreter, if the governors allow, and waits until that is done. */
 void probes_attach_now(struct probes *probes, struct image *image);
-/* Ends the watch on an image. If it was only a step towards an exec, no coverage was missed. */
-void probes_release(struct probes *probes, struct image *image, int64_t time_ns, bool counts);
+
+enum release {
+	RELEASE_RUNNING, /* the process goes on */
+	RELEASE_AT_EXIT,
+	RELEASE_UNUSED, /* it was only a step towards an exec, so no coverage was missed */
+};
+/* Ends the watch on an image. */
+void probes_release(struct probes *probes, struct image *image, int64_t time_ns, enum release why);
 
 /* Tell the governors what is going on, then let them act. */
 void probes_count_cpu(struct probes *probes, int64_t cpu_ns);

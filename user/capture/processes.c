@@ -49,13 +49,12 @@ void processes_begin_python(struct capture *capture, struct image *image,
 	kernel_adopt(capture->kernel, image->pid);
 }
 
-static void end_image(struct capture *capture, struct image *image, int64_t time_ns, bool by_exec)
+static void end_image(struct capture *capture, struct image *image, int64_t time_ns,
+		      enum release why)
 {
 	if (!image || image->ended_ns)
 		return;
-	bool only_a_step = by_exec && !image->attachments[GROUP_ALLOCATIONS].on_ns &&
-			   time_ns - image->born_ns < FORK_SEARCH_DELAY_NS;
-	probes_release(capture->probes, image, time_ns, !only_a_step);
+	probes_release(capture->probes, image, time_ns, why);
 	image_end(image, time_ns);
 	if (image->codes)
 		capture->last_end_ns = MAX(capture->last_end_ns, time_ns);
@@ -65,12 +64,14 @@ void processes_on_lifecycle(struct capture *capture, const struct event *event)
 {
 	int64_t time_ns = (int64_t)event->time_ns;
 	if (event->kind == EVENT_EXIT) {
-		end_image(capture, find_image(capture, event->image), time_ns, false);
+		end_image(capture, find_image(capture, event->image), time_ns, RELEASE_AT_EXIT);
 		return;
 	}
 	struct image *previous = find_image(capture, event->process.previous_image);
-	if (event->kind == EVENT_EXEC)
-		end_image(capture, previous, time_ns, true);
+	if (event->kind == EVENT_EXEC && previous)
+		end_image(capture, previous, time_ns,
+			  time_ns - previous->born_ns < FORK_SEARCH_DELAY_NS ? RELEASE_UNUSED
+									     : RELEASE_RUNNING);
 	if (!event->image)
 		return;
 
@@ -163,7 +164,8 @@ void processes_tidy(struct capture *capture)
 			g_hash_table_iter_remove(&iterator);
 		} else if (kernel_losses(capture->kernel, LOST_TASKS) &&
 			   proc_parent(image->pid) < 0) {
-			end_image(capture, image, time_ns, false); /* its exit was among the lost */
+			end_image(capture, image, time_ns,
+				  RELEASE_AT_EXIT); /* its exit was among the lost */
 		} else {
 			heap_audit_check_blocks(image);
 			if (stacks_forget_old_code(image))
@@ -178,5 +180,5 @@ void processes_end_all(struct capture *capture, int64_t time_ns)
 	struct image *image = NULL;
 	g_hash_table_iter_init(&iterator, capture->images);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
-		end_image(capture, image, time_ns, false);
+		end_image(capture, image, time_ns, RELEASE_RUNNING);
 }

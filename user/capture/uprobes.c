@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
@@ -174,4 +175,45 @@ int uprobes_attach(const struct uprobe_request *request, GArray *fds)
 		return errno;
 	g_array_append_val(fds, link);
 	return 0;
+}
+
+static int compare_fds(const void *left, const void *right)
+{
+	return COMPARE(*(const int *)left, *(const int *)right);
+}
+
+G_GNUC_NORETURN static void hold_until_released(const GArray *kept, int release_fd)
+{
+	unsigned first = 0;
+	for (guint i = 0; i < kept->len; i++) {
+		unsigned fd = (unsigned)g_array_index(kept, int, i);
+		if (fd > first)
+			syscall(SYS_close_range, first, fd - 1, 0);
+		first = fd + 1;
+	}
+	if (syscall(SYS_close_range, first, ~0U, 0) == 0) {
+		char nothing = 0;
+		while (read(release_fd, &nothing, 1) < 0 && errno == EINTR)
+			;
+	}
+	_exit(0);
+}
+
+bool uprobes_close_elsewhere(GArray *fds)
+{
+	int release[2];
+	if (pipe2(release, O_CLOEXEC) != 0)
+		return false;
+	g_autoptr(GArray) kept = g_array_copy(fds);
+	g_array_append_val(kept, release[0]);
+	g_array_sort(kept, compare_fds);
+	pid_t child = fork();
+	if (child == 0)
+		hold_until_released(kept, release[0]);
+	/* Whoever closes last does the waiting, so ours go first. */
+	for (guint i = 0; child > 0 && i < fds->len; i++)
+		close(g_array_index(fds, int, i));
+	close(release[0]);
+	close(release[1]);
+	return child > 0;
 }

@@ -30,4 +30,10 @@ struct uprobe_request {
 /* Appends descriptors that keep the probes attached, even on failure. Returns 0 or an errno. */
 int uprobes_attach(const struct uprobe_request *request, GArray *fds);
 
+/*
+ * Closing a link waits a tenth of a second or more for the kernel. This leaves the wait to a child
+ * that then exits, so that our own exit is not delayed. On success it has closed our descriptors.
+ */
+bool uprobes_close_elsewhere(GArray *fds);
+
 #endif
