@@ -223,10 +223,6 @@ static bool is_survivor(const struct inquiry *inquiry, const struct claim *claim
 		claim->born_ms + MIN_AGE_MS < inquiry->end_ms && image->ended_probed);
 }
 
-#define FOR_EACH_RANGE(range, ledger)                                                              \
-	for (struct range *range = ledger_next(ledger, 0); range;                                  \
-	     (range) = ledger_next(ledger, (range)->span.end))
-
 static int64_t size_of(const struct range *range)
 {
 	return (int64_t)(range->span.end - range->span.start);
@@ -234,7 +230,9 @@ static int64_t size_of(const struct range *range)
 
 static void gather(struct inquiry *inquiry)
 {
-	FOR_EACH_RANGE (range, inquiry->image->ledger) {
+	const struct ledger *ledger = inquiry->image->ledger;
+	for (const struct range *range = ledger_next(ledger, 0); range;
+	     range = ledger_next(ledger, range->span.end)) {
 		const struct claim *claim = &range->claim;
 		unsigned period = 1U
 				  << MIN((uint64_t)claim->born_ms * PERIODS / (inquiry->end_ms + 1),
@@ -256,7 +254,9 @@ static void gather(struct inquiry *inquiry)
 /* Of the lines with blocks of one size, phantoms go first to those known to free their blocks. */
 static void share_phantoms(struct inquiry *inquiry)
 {
-	FOR_EACH_RANGE (range, inquiry->image->ledger) {
+	const struct ledger *ledger = inquiry->image->ledger;
+	for (const struct range *range = ledger_next(ledger, 0); range;
+	     range = ledger_next(ledger, range->span.end)) {
 		if (!is_survivor(inquiry, &range->claim))
 			continue;
 		struct suspect *suspect = suspect_for(inquiry, range);
