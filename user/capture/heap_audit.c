@@ -5,8 +5,9 @@
 #include "capture/image.h"
 #include "profile/trend.h"
 
-#define BLOCKS_PER_CHECK 500
-#define RANGES_PER_CHECK 5000
+#define BLOCKS_PER_CHECK 1000
+#define RANGES_PER_CHECK 10000
+#define EAGER_CHECKS 8
 #define MAX_CHUNK_SIZES 65536
 /* glibc reserves this much for a heap, at a multiple of it. */
 #define THREAD_HEAP_BYTES (64ULL << 20)
@@ -138,6 +139,17 @@ static void add_by_size(GHashTable *table, uint64_t chunk_bytes, int64_t bytes)
 				    (void *)((intptr_t)bytes_of_size(table, chunk_bytes) + bytes));
 }
 
+static uint64_t size_bit(uint64_t chunk_bytes)
+{
+	return 1ULL << (chunk_bytes / 16 % 61);
+}
+
+void heap_audit_blame_free(const struct tally *tally, uint64_t chunk_bytes)
+{
+	if (tally && tally->stack->line)
+		tally->stack->line->freed_sizes |= size_bit(chunk_bytes);
+}
+
 void heap_audit_unknown_free(struct heap_audit *audit, uint64_t chunk_bytes)
 {
 	add_by_size(audit->phantom_bytes, (uint32_t)chunk_bytes, (uint32_t)chunk_bytes);
@@ -161,6 +173,15 @@ static bool is_in_use(int memory_fd, const struct range *block)
 	       next_header & CHUNK_FOLLOWS_ONE_IN_USE;
 }
 
+/* Counts a round. Old blocks, and the many from start-up, must not hold up those that are evidence.
+ */
+static bool is_due_for_check(struct claim *claim)
+{
+	claim->checks = claim->checks == UINT8_MAX ? 2 * EAGER_CHECKS : claim->checks + 1;
+	return claim->checks <= (claim->window == FIRST_WINDOW ? 1 : EAGER_CHECKS) ||
+	       claim->checks % EAGER_CHECKS == 0;
+}
+
 void heap_audit_check_blocks(struct image *image)
 {
 	if (!image->codes || image->watched_until_ns || !image->config.glibc_chunks ||
@@ -175,19 +196,16 @@ void heap_audit_check_blocks(struct image *image)
 		audit->cursor = range ? range->span.end : 0;
 		if (!range)
 			break;
-		struct claim *claim = &range->claim;
-		/* A block that has lived through many checks needs them less often. */
-		if (claim->source != HEAP_BLOCK || claim->window == image->config.alloc_window ||
-		    (claim->checks++ >= 4 * MIN_CHECKS && claim->checks % 8))
+		if (range->claim.source != HEAP_BLOCK ||
+		    range->claim.window == image->config.alloc_window ||
+		    !is_due_for_check(&range->claim))
 			continue;
 		blocks++;
-		claim->checks = claim->checks ? claim->checks : 4 * MIN_CHECKS;
 		if (!is_in_use(memory_fd, range))
 			g_array_append_val(dead, range->span);
 	}
 
-	/* What the interpreter frees as it shuts down was held to the end; so is all, if it has
-	 * gone. */
+	/* What goes as the interpreter shuts down or dies was held to the end. */
 	const struct py_layout *py = &image->config.layout;
 	uint64_t finalizing = 0;
 	if (!memory_read(memory_fd, py->runtime + py->runtime_finalizing, &finalizing,
@@ -228,6 +246,11 @@ static int64_t size_of(const struct range *range)
 	return (int64_t)(range->span.end - range->span.start);
 }
 
+static bool frees_old_blocks(const struct suspect *suspect, const struct claim *claim)
+{
+	return suspect->line->freed_sizes & size_bit(claim->chunk_bytes);
+}
+
 static void gather(struct inquiry *inquiry)
 {
 	const struct ledger *ledger = inquiry->image->ledger;
@@ -244,8 +267,8 @@ static void gather(struct inquiry *inquiry)
 			suspect->tally = claim->owner;
 			suspect->survivor_bytes += (double)size_of(range);
 			suspect->survivor_periods |= period;
-			add_by_size(suspect->line->frees_old_blocks ? inquiry->mortal_bytes
-								    : inquiry->survivor_bytes,
+			add_by_size(frees_old_blocks(suspect, claim) ? inquiry->mortal_bytes
+								     : inquiry->survivor_bytes,
 				    claim->chunk_bytes, size_of(range));
 		}
 	}
@@ -264,7 +287,7 @@ static void share_phantoms(struct inquiry *inquiry)
 		double phantoms = bytes_of_size(inquiry->image->heap_audit->phantom_bytes, size);
 		double mortal = bytes_of_size(inquiry->mortal_bytes, size);
 		double share =
-			suspect->line->frees_old_blocks
+			frees_old_blocks(suspect, &range->claim)
 				? phantoms / MAX(mortal, 1)
 				: (phantoms - mortal) /
 					  MAX(bytes_of_size(inquiry->survivor_bytes, size), 1);

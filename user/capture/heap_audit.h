@@ -13,6 +13,7 @@
 #include "profile/ledger.h"
 
 struct image;
+struct tally;
 struct heap_audit;
 
 struct heap_audit *heap_audit_create(void);
@@ -25,6 +26,8 @@ void heap_audit_shrink(struct heap_audit *audit, struct span span, int64_t time_
 /* Notes a touch of reserved memory. Returns whether that is one of glibc's heaps for threads. */
 bool heap_audit_touch(struct image *image, uint64_t address, int64_t time_ns);
 
+/* Notes that a line frees or loses old blocks of this size. `tally` may be NULL. */
+void heap_audit_blame_free(const struct tally *tally, uint64_t chunk_bytes);
 /* A free that we saw, of a block that we did not; and a block that we saw, found to be gone. */
 void heap_audit_unknown_free(struct heap_audit *audit, uint64_t chunk_bytes);
 void heap_audit_unseen_death(struct heap_audit *audit, uint64_t chunk_bytes, uint64_t bytes);

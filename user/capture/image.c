@@ -46,8 +46,7 @@ static void on_ownership_change(void *context, const struct claim *claim, int64_
 		tally->figures.of[HELD_MB] -= (double)change / BYTES_PER_MB;
 	} else if (change < 0 && claim->source == HEAP_BLOCK &&
 		   claim->window != image->config.alloc_window) {
-		if (tally->stack->line)
-			tally->stack->line->frees_old_blocks = true;
+		heap_audit_blame_free(tally, claim->chunk_bytes);
 		if (!image->freeing && claim->window != FIRST_WINDOW)
 			heap_audit_unseen_death(image->heap_audit, claim->chunk_bytes,
 						(uint64_t)-change);

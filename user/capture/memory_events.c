@@ -57,8 +57,7 @@ static uint64_t release_block(struct image *image, uint64_t pointer, uint64_t ch
 	image->freeing = known && (mapped || found->claim.chunk_bytes == chunk_bytes);
 	if (!image->freeing && !mapped && image->last_window != FIRST_WINDOW) {
 		heap_audit_unknown_free(image->heap_audit, chunk_bytes);
-		if (freer && freer->stack->line)
-			freer->stack->line->frees_old_blocks = true;
+		heap_audit_blame_free(freer, chunk_bytes);
 	}
 	ledger_release(image->ledger, chunk);
 	uint64_t bytes = image->freeing ? known_bytes : chunk.end - pointer;

@@ -62,7 +62,7 @@ struct recorded_line {
 
 	/* Evidence for the heap audit, and its result: above 0, the line may be what grows. */
 	double later_window_bytes; /* allocated under probes that had been off before */
-	bool frees_old_blocks;
+	uint64_t freed_sizes; /* a small Bloom filter of the old blocks that it frees or loses */
 	double suspicion;
 
 	struct {
