@@ -21,6 +21,8 @@
  */
 #define BULK_ALLOWANCE_NS (500 * NS_PER_MS)
 #define BULK_BYTES_PER_EVENT 400
+/* A program that keeps turning from building to freeing and back is only churning in batches. */
+#define MAX_BULK_TURNS 6
 
 static const struct {
 	double part_of_overhead;
@@ -51,6 +53,8 @@ struct probes {
 	int64_t governed_ns, cpu_ns;
 	int64_t step_blocks, step_net_bytes; /* since the last step */
 	int64_t bulk_spent_ns;
+	unsigned bulk_turns;
+	bool bulk_is_freeing;
 	bool burst_is_spent;
 	uint32_t last_gc_window;
 	int refusal; /* an errno */
@@ -317,9 +321,13 @@ static int64_t price_allocator_traps(struct probes *probes, int64_t due_ns, int6
 {
 	bool tight_loop = due_ns >= run_ns / 3 && probes->step_blocks;
 	bool bulk = ABS(probes->step_net_bytes) >= BULK_BYTES_PER_EVENT * probes->step_blocks;
+	if (tight_loop && bulk && (probes->step_net_bytes < 0) != probes->bulk_is_freeing) {
+		probes->bulk_is_freeing = !probes->bulk_is_freeing;
+		probes->bulk_turns++;
+	}
 	probes->step_blocks = probes->step_net_bytes = 0;
 	probes->burst_is_spent |= !probes->groups[GROUP_ALLOCATIONS].governor.open;
-	if (tight_loop && bulk) {
+	if (tight_loop && bulk && probes->bulk_turns <= MAX_BULK_TURNS) {
 		int64_t paid_ns = MIN(due_ns, BULK_ALLOWANCE_NS - probes->bulk_spent_ns);
 		probes->bulk_spent_ns += paid_ns;
 		return due_ns - paid_ns;
