@@ -20,6 +20,8 @@ libraries = [
   dependency('libdw'),
   dependency('glib-2.0', version: '>=2.68'),
   dependency('jansson', version: '>=2.13'),
+  dependency('yaml-0.1'),
+  dependency('zlib'),
   cc.find_library('m'),
 ]
 if host_machine.cpu_family() == 'x86_64'

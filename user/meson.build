@@ -4,67 +4,12 @@ version_header = configure_file(
 )
 headers = [include_directories('.'), bpf_headers]
 
-sources = files(
-  'capture/awaits.c',
-  'capture/capture.c',
-  'capture/describe.c',
-  'capture/events.c',
-  'capture/governor.c',
-  'capture/heap_audit.c',
-  'capture/image.c',
-  'capture/interpreter_events.c',
-  'capture/kernel.c',
-  'capture/memory_events.c',
-  'capture/probes.c',
-  'capture/processes.c',
-  'capture/stacks.c',
-  'capture/time_events.c',
-  'capture/uprobes.c',
-  'capture/workers.c',
-  'cli/help.c',
-  'cli/options.c',
-  'cli/outputs.c',
-  'cli/record.c',
-  'cli/status_line.c',
-  'cli/view.c',
-  'cpython/asyncio.c',
-  'cpython/code_table.c',
-  'cpython/interpreter.c',
-  'cpython/line_table.c',
-  'cpython/objects.c',
-  'cpython/remote_walk.c',
-  'cpython/runtime.c',
-  'cpython/versions.c',
-  'profile/accounts.c',
-  'profile/holding.c',
-  'profile/imports.c',
-  'profile/json_read.c',
-  'profile/json_write.c',
-  'profile/leaks.c',
-  'profile/ledger.c',
-  'profile/profile.c',
-  'profile/recording.c',
-  'profile/scope.c',
-  'profile/source_text.c',
-  'profile/summarize.c',
-  'profile/trend.c',
-  'report/findings.c',
-  'report/formats.c',
-  'report/terminal.c',
-  'report/text.c',
-  'report/text_columns.c',
-  'report/text_source.c',
-  'report/text_summary.c',
-  'target/elf_file.c',
-  'target/filesystem.c',
-  'target/identity.c',
-  'target/launch.c',
-  'target/libc.c',
-  'target/machine_code.c',
-  'target/proc.c',
-  'target/usdt.c',
-  'util/util.c',
-)
+sources = files(run_command('sh', '-c', 'ls */*.c', check: true).stdout().split())
+embed = find_program('../scripts/embed.py')
+subdir('gate')
+subdir('python')
+subdir('report')
+subdir('target')
 main_source = files('main.c')
 
 core = declare_dependency(

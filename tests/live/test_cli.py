@@ -101,6 +101,7 @@ def test_every_format_version_opens_whole(tmp_path, fixture):
 def test_the_manual_lists_the_same_options_as_the_help():
     result = run("--help")
     assert result.returncode == 0
-    table = re.findall(r"^\| `.*", (ROOT / "docs/usage.md").read_text(), re.MULTILINE)
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    table = re.findall(r"^\| `-.*", manual, re.MULTILINE)
     documented = {name for row in table for name in re.findall(r"--[a-z-]+", row.split("|")[1])}
     assert documented == set(re.findall(r"--[a-z][a-z-]+", result.stdout))

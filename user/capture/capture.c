@@ -29,6 +29,7 @@ struct capture *capture_create(const struct capture_options *options)
 	capture->random = g_rand_new_with_seed(1);
 	capture->profile = profile_create();
 	capture->profile->has_memory = options->memory;
+	capture->gpu = gpu_create(options->gpu, capture->profile);
 	return capture;
 }
 
@@ -38,6 +39,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	if (capture->probes)
 		processes_end_all(capture, now_ns());
+	gpu_destroy(capture->gpu);
 	probes_destroy(capture->probes);
 	kernel_destroy(capture->kernel);
 	g_hash_table_unref(capture->images);
@@ -184,6 +186,7 @@ int capture_step(struct capture *capture)
 	int64_t next_search_ns = processes_search(capture);
 	probes_govern(capture->probes);
 	processes_sample_awaits(capture);
+	gpu_step(capture->gpu, capture->images);
 	int64_t time_ns = now_ns();
 	/* Only when we have caught up, or an image could go before its last events come. */
 	if (!more && time_ns >= capture->next_tidying_ns) {
@@ -207,6 +210,7 @@ struct profile *capture_finish(struct capture *capture, GError **error)
 {
 	int64_t stop_ns = now_ns();
 	kernel_finish(capture->kernel);
+	gpu_settle(capture->gpu);
 	processes_end_all(capture, stop_ns);
 	struct recording *recording = capture->recording;
 	if (!recording->start_ns) {
@@ -225,5 +229,6 @@ struct profile *capture_finish(struct capture *capture, GError **error)
 			    capture->profile);
 	describe_host(capture);
 	describe_trust(capture);
+	gpu_describe(capture->gpu, capture->profile);
 	return g_steal_pointer(&capture->profile);
 }

@@ -9,11 +9,24 @@
 
 struct capture;
 
+enum gpu_choice {
+	GPU_IF_PRESENT,
+	GPU_WANTED, /* say why, if there is none */
+	GPU_UNWANTED,
+};
+
 struct capture_options {
 	double period_sec;
 	bool memory;
 	double overhead_percent;
 	bool exact;
+	bool native;
+	bool no_children;
+	bool require_bpf, no_bpf;
+	bool no_waits;  /* count only time on a CPU */
+	bool no_stacks; /* keep only the frame that is charged */
+	bool no_awaits;
+	enum gpu_choice gpu;
 	struct scope scope;
 };
 

@@ -3,6 +3,7 @@
 #define SCALENE_CAPTURE_SESSION_H
 
 #include "capture/capture.h"
+#include "capture/gpu.h"
 #include "capture/probes.h"
 #include "capture/stacks.h"
 
@@ -11,6 +12,7 @@ struct capture {
 	int64_t period_ns;
 	struct kernel *kernel;
 	struct probes *probes;
+	struct gpu *gpu;
 	struct runtime_finder *finder;
 	GHashTable *images; /* id -> struct image */
 	struct recording *recording;

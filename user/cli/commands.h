@@ -10,9 +10,21 @@
 #define EXIT_USAGE 2
 
 int command_launch(const struct options *options);
+int command_repeat(const struct options *options);
 int command_attach(const struct options *options);
 int command_view(const struct options *options);
+int command_diff(const struct options *options);
+int command_merge(const struct options *options);
+int command_control(const struct options *options);
+int command_doctor(const struct options *options);
 /* Prints the help or the version. */
 int command_help(const struct options *options);
+
+/*
+ * Runs the command once, and returns the exit status of a launch. `take` is given the profile to
+ * keep, and returns false if it failed; if it is NULL, the profile is written to the outputs.
+ */
+typedef bool (*profile_taker)(void *context, struct profile *profile);
+int launch_once(const struct options *options, profile_taker take, void *context);
 
 #endif

@@ -11,8 +11,7 @@ int command_help(const struct options *options)
 		     "  scalene-bpf [options] -- COMMAND [ARGS]   run a command that starts "
 		     "Python\n"
 		     "  scalene-bpf [options] -p PID              attach; Ctrl-C ends the capture\n"
-		     "  scalene-bpf view [PROFILE] [-o FILE]...   report on a saved profile\n\n"
-		     "Options:");
+		     "  scalene-bpf view [PROFILE] [-o FILE]...   report on a saved profile");
 		options_print_table(stdout);
 		puts("\nWithout -o, the report goes to standard output and the profile "
 		     "to\n" DEFAULT_PROFILE ". Recording needs root; view does not.");

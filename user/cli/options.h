@@ -5,14 +5,21 @@
 #include <stdio.h>
 
 #include "capture/capture.h"
+#include "cli/gate_options.h"
+#include "cli/record_options.h"
+#include "cli/report_options.h"
+#include "cli/scalene_options.h"
 
 #define DEFAULT_PROFILE "scalene-profile.json"
 
 enum action {
-	ACTION_NONE,
 	ACTION_LAUNCH,
 	ACTION_ATTACH,
 	ACTION_VIEW,
+	ACTION_DIFF,
+	ACTION_MERGE,
+	ACTION_CONTROL,
+	ACTION_DOCTOR,
 	ACTION_HELP,
 	ACTION_VERSION,
 };
@@ -20,14 +27,16 @@ enum action {
 /* Strings that are not in `capture` point into argv. */
 struct options {
 	enum action action;
+	char **arguments; /* argv, as it was given */
 	char **command;
-	pid_t pid;
-	const char *profile_path;
-	GPtrArray *outputs;  /* never empty; "-" is standard output */
-	double duration_sec; /* 0 for no limit */
+	GPtrArray *operands; /* of view, diff and merge */
+	GPtrArray *outputs;  /* "-" is standard output */
 	bool as_root;
-	bool small_objects;
 	struct capture_options capture;
+	struct record_options record;
+	struct report_options report;
+	struct gate_options gate;
+	struct scalene_options scalene;
 };
 
 /* Sets options->action even on failure, since the exit status depends on it. */

@@ -44,7 +44,7 @@ static int try_destination(const char *path)
 
 bool outputs_prepare(struct outputs *outputs, const struct options *options, GError **error)
 {
-	*outputs = (struct outputs){ .paths = options->outputs };
+	*outputs = (struct outputs){ .paths = options->outputs, .style = options->report.style };
 	if (!options->as_root && !identity_of_sudo_user(&outputs->user, error))
 		return false;
 	struct own_rights rights;
@@ -70,9 +70,15 @@ void outputs_clear(struct outputs *outputs)
 	g_clear_pointer(&outputs->user, identity_destroy);
 }
 
-static struct report_style stdout_style(void)
+static struct report_style file_style(struct report_style style)
 {
-	struct report_style style = { .width = FILE_WIDTH };
+	style.width = style.width ? style.width : FILE_WIDTH;
+	return style;
+}
+
+static struct report_style stdout_style(struct report_style asked)
+{
+	struct report_style style = file_style(asked);
 	struct winsize window;
 	const char *columns = getenv("COLUMNS");
 	guint64 width = 0;
@@ -80,7 +86,7 @@ static struct report_style stdout_style(void)
 		style.width = window.ws_col;
 	else if (columns && g_ascii_string_to_unsigned(columns, 10, 1, MAX_WIDTH, &width, NULL))
 		style.width = (int)width;
-	style.width = CLAMP(style.width, MIN_WIDTH, MAX_WIDTH);
+	style.width = CLAMP(asked.width ? asked.width : style.width, MIN_WIDTH, MAX_WIDTH);
 
 	const char *no_colour = getenv("NO_COLOR");
 	style.colour = isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) &&
@@ -88,30 +94,35 @@ static struct report_style stdout_style(void)
 	return style;
 }
 
-static int write_stdout(const struct profile *profile)
+static int write_stdout(const struct outputs *outputs, const struct profile *profile)
 {
-	struct report_style style = stdout_style();
+	struct report_style style = stdout_style(outputs->style);
 	errno = 0;
-	format_for(".txt")->write(profile, &style, stdout);
+	format_for(style.stdout_ending ? style.stdout_ending : ".txt")
+		->write(profile, &style, stdout);
 	/* A reader that has seen enough, such as head, is no failure. */
 	return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ? 0 : errno;
 }
 
 /* Takes over the descriptor. Returns 0 or an errno. */
-static int write_descriptor(int fd, const struct format *format, const struct profile *profile)
+static int write_descriptor(int fd, const struct format *format, struct report_style style,
+			    const struct profile *profile)
 {
 	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!out)
 		return errno;
-	format->write(profile, &(struct report_style){ .width = FILE_WIDTH }, out);
+	style = file_style(style);
+	format->write(profile, &style, out);
 	int failure = fflush(out) != 0 || ferror(out) ? MAX(errno, 1) : 0;
 	return fclose(out) != 0 && !failure ? errno : failure;
 }
 
-static int write_file(const char *path, const struct profile *profile)
+static int write_file(const struct outputs *outputs, const char *path,
+		      const struct profile *profile)
 {
 	g_autofree char *temporary = NULL;
-	int failure = write_descriptor(create_beside(path, &temporary), format_for(path), profile);
+	int failure = write_descriptor(create_beside(path, &temporary), format_for(path),
+				       outputs->style, profile);
 	if (!failure && rename(temporary, path) != 0)
 		failure = errno;
 	if (failure)
@@ -125,7 +136,7 @@ static void rescue(const struct profile *profile)
 	int fd = g_file_open_tmp("scalene-profile-XXXXXX.json", &path, NULL);
 	if (fd < 0)
 		return;
-	if (write_descriptor(fd, format_for(path), profile) == 0)
+	if (write_descriptor(fd, format_for(path), (struct report_style){ 0 }, profile) == 0)
 		say("the profile was saved to %s instead", path);
 	else
 		unlink(path);
@@ -144,7 +155,8 @@ bool outputs_write(const struct outputs *outputs, const struct profile *profile,
 	g_autoptr(GString) written = g_string_new(NULL);
 	for (guint i = 0; i < outputs->paths->len; i++) {
 		const char *path = outputs->paths->pdata[i];
-		int failure = is_stdout(path) ? write_stdout(profile) : write_file(path, profile);
+		int failure = is_stdout(path) ? write_stdout(outputs, profile)
+					      : write_file(outputs, path, profile);
 		if (failure)
 			say("cannot write %s: %s", is_stdout(path) ? "the report" : path,
 			    g_strerror(failure));

@@ -7,6 +7,7 @@
 
 struct outputs {
 	const GPtrArray *paths;
+	struct report_style style;
 	struct identity *user; /* who ran sudo, and so owns the files; or NULL */
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/hook.h"
 #include "cli/outputs.h"
 #include "cli/status_line.h"
 #include "target/proc.h"
@@ -86,8 +87,8 @@ static bool await_anything(struct session *session, int ring_fd, int timeout_ms)
 static void run_capture(struct session *session)
 {
 	const struct options *options = session->options;
-	int64_t duration_ns =
-		(int64_t)(options->duration_sec * NS_PER_SEC) + (options->duration_sec > 0);
+	int64_t duration_ns = (int64_t)(options->record.duration_sec * NS_PER_SEC) +
+			      (options->record.duration_sec > 0);
 	struct status_line status =
 		status_line_start(session->child != 0, options->capture.memory, duration_ns);
 	for (bool running = true; running && now_ns() < session->deadline_ns;) {
@@ -102,14 +103,15 @@ static void run_capture(struct session *session)
 }
 
 /* Captures until it is time to stop, then writes the reports. */
-static bool record(struct session *session)
+static bool record(struct session *session, profile_taker take, void *context)
 {
 	run_capture(session);
 	g_autoptr(GError) error = NULL;
 	struct profile *profile = capture_finish(session->capture, &error);
 	if (!profile)
 		say("%s", error->message);
-	bool written = profile && outputs_write(&session->outputs, profile, true);
+	bool written = profile && (take ? take(context, g_steal_pointer(&profile))
+					: outputs_write(&session->outputs, profile, true));
 	profile_destroy(profile);
 	g_clear_pointer(&session->capture, capture_destroy);
 	return written;
@@ -153,12 +155,12 @@ static int start_program(struct session *session, struct launch *launch, GError 
 			      session->capture, error);
 }
 
-int command_launch(const struct options *options)
+int launch_once(const struct options *options, profile_taker take, void *context)
 {
 	__attribute__((cleanup(session_clear))) struct session session = session_start(options);
 	g_autoptr(GError) error = NULL;
 	struct launch launch;
-	if (options->small_objects)
+	if (options->record.small_objects)
 		setenv("PYTHONMALLOC", "malloc", 1);
 	if (!outputs_prepare(&session.outputs, options, &error) ||
 	    !launch_prepare(&launch, options->command, session.outputs.user, &error)) {
@@ -172,12 +174,18 @@ int command_launch(const struct options *options)
 		return failure;
 	}
 
-	bool written = record(&session);
+	bool written = record(&session, take, context);
 	/* After --duration the program goes on, and its signals must still reach it. */
 	while (await_anything(&session, -1, -1))
 		;
 	int status = launch_wait(&launch);
 	return status || written ? status : EXIT_PROFILER_FAILED;
+}
+
+int command_launch(const struct options *options)
+{
+	__attribute__((cleanup(hook_remove))) struct hook *hook = hook_install(options);
+	return options->gate.repeat ? command_repeat(options) : launch_once(options, NULL, NULL);
 }
 
 static bool open_target(struct session *session, pid_t pid, GError **error)
@@ -200,15 +208,15 @@ int command_attach(const struct options *options)
 {
 	__attribute__((cleanup(session_clear))) struct session session = session_start(options);
 	g_autoptr(GError) error = NULL;
+	pid_t pid = g_array_index(options->record.pids, pid_t, 0);
 	session.signal_fd = catch_signals(false);
 	session.capture = capture_create(&options->capture);
-	if (!open_target(&session, options->pid, &error) ||
+	if (!open_target(&session, pid, &error) ||
 	    !outputs_prepare(&session.outputs, options, &error) ||
-	    !capture_attach(session.capture, options->pid, &error)) {
+	    !capture_attach(session.capture, pid, &error)) {
 		say("%s", error->message);
 		return EXIT_FAILURE;
 	}
-	say("profiling process %d%s", options->pid,
-	    options->duration_sec ? "" : "; Ctrl-C ends it");
-	return record(&session) ? EXIT_SUCCESS : EXIT_FAILURE;
+	say("profiling process %d%s", pid, options->record.duration_sec ? "" : "; Ctrl-C ends it");
+	return record(&session, NULL, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -8,7 +8,9 @@ int command_view(const struct options *options)
 	struct outputs outputs;
 	struct profile *profile = NULL;
 	if (outputs_prepare(&outputs, options, &error))
-		profile = profile_load(options->profile_path, &error);
+		profile = profile_load(options->operands->len ? options->operands->pdata[0]
+							      : DEFAULT_PROFILE,
+				       &error);
 	if (!profile)
 		say("%s", error->message);
 	bool written = profile && outputs_write(&outputs, profile, false);

@@ -185,6 +185,8 @@ static void read_trust(struct reader *reader, const json_t *object)
 	struct trust *trust = &reader->profile->trust;
 	trust->samples = (uint64_t)number(reader, object, "samples");
 	trust->copy_threshold_bytes = (uint64_t)number(reader, object, "copy_threshold_bytes");
+	trust->from_user_space = json_is_true(json_object_get(object, "from_user_space"));
+	trust->gpu_is_device_wide = json_is_true(json_object_get(object, "gpu_device_wide"));
 	trust->scope_widened = json_is_true(json_object_get(object, "scope_widened"));
 	const json_t *coverage = member(reader, object, "coverage", JSON_OBJECT);
 	trust->allocation_coverage = number(reader, coverage, "allocations");
@@ -247,9 +249,10 @@ static void read_stacks(struct reader *reader, const json_t *ours)
 	const json_t *frames = member(reader, ours, "frames", JSON_ARRAY);
 	for (size_t i = 0; i < json_array_size(frames); i++) {
 		const json_t *object = json_array_get(frames, i);
-		struct frame frame = { string(reader, object, "file"),
-				       string(reader, object, "function"),
-				       number_below(reader, object, "line", UINT32_MAX + 1.0) };
+		struct frame frame = { .file = string(reader, object, "file"),
+				       .function = string(reader, object, "function"),
+				       .line = number_below(reader, object, "line",
+							    UINT32_MAX + 1.0) };
 		g_array_append_val(profile->frames, frame);
 	}
 	const json_t *stacks = member(reader, ours, "stacks", JSON_ARRAY);
@@ -304,6 +307,8 @@ static void read_profile(struct reader *reader, const json_t *root, const json_t
 	if (!profile->program[0])
 		g_clear_pointer(&profile->program, g_free);
 	profile->has_memory = json_is_true(json_object_get(root, "memory"));
+	profile->has_gpu = json_is_true(json_object_get(root, "gpu"));
+	profile->runs = json_incref(json_object_get(ours, "runs"));
 	profile->elapsed_sec = number(reader, root, "elapsed_time_sec");
 	profile->start_epoch_sec = number(reader, root, "start_time_absolute");
 	profile->start_monotonic_sec = number(reader, root, "start_time_perf");

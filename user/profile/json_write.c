@@ -115,9 +115,10 @@ static json_t *row_json(const struct profile *profile, const struct row *row)
 	set_number(object, "n_async_await_percent",
 		   100 * ratio(of[AWAIT_SEC], profile->totals.of[AWAIT_SEC]));
 	json_object_set_new(object, "async_task_names", strings_json(row->task_names, 0));
-	set_number(object, "n_gpu_percent", 0);
-	set_number(object, "n_gpu_avg_memory_mb", 0);
-	set_number(object, "n_gpu_peak_memory_mb", 0);
+	set_number(object, "n_gpu_percent",
+		   MIN(100 * ratio(of[GPU_SEC], of[GPU_OBSERVED_SEC]), 100));
+	set_number(object, "n_gpu_avg_memory_mb",
+		   MIN(ratio(of[GPU_MB_SEC], of[GPU_OBSERVED_SEC]), of[GPU_PEAK_MB]));
 	json_object_set_new(object, "held_samples", points_json(row->held));
 	json_object_set_new(object, "memory_samples", footprint_samples(profile, row->held));
 	json_object_set_new(object, "cpu_samples_list", json_array());
@@ -217,14 +218,16 @@ static json_t *trust_json(const struct trust *trust)
 		const struct loss *loss = &g_array_index(trust->losses, struct loss, i);
 		json_object_set_new(lost, loss->cause, json_integer((json_int_t)loss->count));
 	}
-	return json_pack("{sI so s{so so} sI so so sb ss? ss? so}", "samples",
+	return json_pack("{sI so s{so so} sI so so sb sb sb ss? ss? so}", "samples",
 			 (json_int_t)trust->samples, "lost", lost, "coverage", "allocations",
 			 number(trust->allocation_coverage), "copies", number(trust->copy_coverage),
 			 "copy_threshold_bytes", (json_int_t)trust->copy_threshold_bytes,
 			 "estimates", marked_metrics(trust->is_estimate), "lower_bounds",
 			 marked_metrics(trust->is_lower_bound), "scope_widened",
-			 trust->scope_widened, "gc_source", trust->gc_source, "import_source",
-			 trust->import_source, "notes", strings_json(trust->notes, 0));
+			 trust->scope_widened, "from_user_space", trust->from_user_space,
+			 "gpu_device_wide", trust->gpu_is_device_wide, "gc_source",
+			 trust->gc_source, "import_source", trust->import_source, "notes",
+			 strings_json(trust->notes, 0));
 }
 
 static json_t *environment_json(const struct environment *environment)
@@ -305,13 +308,14 @@ static json_t *scalene_header(const struct profile *profile)
 	const double *total = profile->totals.of;
 	const char *program = profile->program ? profile->program : "";
 	g_autofree char *directory = profile->program ? g_path_get_dirname(program) : g_strdup("");
-	json_t *header = json_pack("{ss ss ss so sb sb ss ss? so? so s[]}", "program", program,
-				   "entrypoint_dir", directory, "filename", directory, "args",
-				   strings_json(profile->command, 1), "memory", profile->has_memory,
-				   "gpu", false, "gpu_device", "", "max_footprint_fname",
-				   profile->peak_file, "max_footprint_lineno",
-				   profile->peak_file ? number((double)profile->peak_line) : NULL,
-				   "samples", points_json(profile->footprint), "stacks");
+	json_t *header =
+		json_pack("{ss ss ss so sb sb ss ss? so? so s[]}", "program", program,
+			  "entrypoint_dir", directory, "filename", directory, "args",
+			  strings_json(profile->command, 1), "memory", profile->has_memory, "gpu",
+			  profile->has_gpu, "gpu_device", profile->has_gpu ? "GPU" : "",
+			  "max_footprint_fname", profile->peak_file, "max_footprint_lineno",
+			  profile->peak_file ? number((double)profile->peak_line) : NULL, "samples",
+			  points_json(profile->footprint), "stacks");
 	json_object_set_new(header, "async_profile", json_boolean(total[AWAIT_SEC] > 0));
 	set_number(header, "elapsed_time_sec", profile->elapsed_sec);
 	set_number(header, "start_time_absolute", profile->start_epoch_sec);
@@ -334,6 +338,8 @@ void profile_write_json(const struct profile *profile, FILE *out)
 		      with_figures(json_object(), &profile->outside, true)),
 	    JSON_EMBED);
 	write_causes(profile, out);
+	if (profile->runs)
+		put(out, ",\n\"runs\":", json_incref(profile->runs), 0);
 	write_tasks(profile, out);
 	write_stacks(profile, out);
 	put(out, "},\n", scalene_header(profile), JSON_EMBED);

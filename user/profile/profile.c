@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include <jansson.h>
+
 const char *const metric_names[METRICS] = {
 	[PYTHON_SEC] = "python_sec",
 	[NATIVE_SEC] = "native_sec",
@@ -22,6 +24,10 @@ const char *const metric_names[METRICS] = {
 	[MALLOCS] = "n_mallocs",
 	[HELD_MB] = "held_mb",
 	[RESIDENT_MB] = "resident_mb",
+	[GPU_SEC] = "gpu_sec",
+	[GPU_OBSERVED_SEC] = "gpu_observed_sec",
+	[GPU_MB_SEC] = "gpu_mb_sec",
+	[GPU_PEAK_MB] = "n_gpu_peak_memory_mb",
 	[PEAK_MB] = "n_peak_mb",
 	[AVERAGE_MB] = "n_avg_mb",
 	[GC_MAX_PAUSE_SEC] = "gc_max_pause_sec",
@@ -55,6 +61,8 @@ static void row_clear(void *data)
 		g_array_unref(row->held);
 	if (row->task_names)
 		g_ptr_array_unref(row->task_names);
+	if (row->native_leaves)
+		g_array_unref(row->native_leaves);
 }
 
 static void source_file_destroy(void *data)
@@ -79,9 +87,18 @@ static void stack_clear(void *stack)
 	g_array_unref(((struct stack *)stack)->frames);
 }
 
-static void task_clear(void *task)
+static void task_clear(void *data)
 {
-	g_free(((struct task *)task)->name);
+	struct task *task = data;
+	g_free(task->name);
+	if (task->slices)
+		g_array_unref(task->slices);
+}
+
+static void native_leaf_clear(void *leaf)
+{
+	g_free(((struct native_leaf *)leaf)->module);
+	g_free(((struct native_leaf *)leaf)->function);
 }
 
 static void leak_clear(void *data)
@@ -107,6 +124,11 @@ static GArray *owning_array(size_t element_size, GDestroyNotify clear)
 	GArray *array = g_array_new(FALSE, TRUE, (guint)element_size);
 	g_array_set_clear_func(array, clear);
 	return array;
+}
+
+GArray *native_leaves_create(void)
+{
+	return owning_array(sizeof(struct native_leaf), native_leaf_clear);
 }
 
 struct profile *profile_create(void)
@@ -149,6 +171,7 @@ void profile_destroy(struct profile *profile)
 	g_ptr_array_unref(profile->command);
 	g_ptr_array_unref(profile->trust.notes);
 	g_ptr_array_unref(profile->files);
+	json_decref(profile->runs);
 	g_free(profile);
 }
 

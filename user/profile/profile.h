@@ -30,12 +30,16 @@ enum metric {
 	MALLOCS,
 	HELD_MB,
 	RESIDENT_MB,
+	GPU_SEC,          /* utilisation times seconds */
+	GPU_OBSERVED_SEC, /* the time over which the GPU's figures were taken */
+	GPU_MB_SEC,       /* its memory times seconds */
 	PEAK_MB,
 	AVERAGE_MB,
 	/* From here on, the figure for a whole is the largest of its parts. */
 	GC_MAX_PAUSE_SEC,
 	AWAIT_PEAK_TASKS,
 	AWAIT_MEAN_TASKS,
+	GPU_PEAK_MB,
 	METRICS,
 };
 
@@ -56,6 +60,12 @@ struct point {
 	double mb;
 };
 
+/* A C function in which samples of a line's native time were taken. */
+struct native_leaf {
+	char *module, *function;
+	double seconds;
+};
+
 /* A line or a function. */
 struct row {
 	uint32_t line;
@@ -63,6 +73,7 @@ struct row {
 	struct figures figures;
 	GArray *held;          /* struct point; NULL if it never held much */
 	GPtrArray *task_names; /* char *; NULL unless tasks were suspended here */
+	GArray *native_leaves; /* the few busiest, in order; NULL if none. Only lines have them */
 };
 
 struct source_file {
@@ -73,16 +84,38 @@ struct source_file {
 	GArray *functions; /* struct row, by first line */
 };
 
+/* A native frame has its library as the file, and no line. With no symbol it is "libz.so.1+0x4f20".
+ */
 struct frame {
 	char *file, *function;
 	uint32_t line;
+	bool native;
+	uint64_t offset; /* of a native function in its library */
 };
 
 /* What one thread did under one stack. */
 struct stack {
 	uint32_t thread; /* index in profile->threads */
-	GArray *frames;  /* uint32_t indexes in profile->frames, outermost first */
+	GArray *frames; /* uint32_t indexes in profile->frames, outermost first; native ones last */
 	struct figures figures;
+};
+
+/* These do not overlap: waiting leaves out the GIL, and the CPU's states leave out the collector.
+ */
+enum thread_activity {
+	ACTIVITY_PYTHON,
+	ACTIVITY_NATIVE,
+	ACTIVITY_KERNEL,
+	ACTIVITY_WAITING,
+	ACTIVITY_GIL,
+	ACTIVITY_GC,
+	ACTIVITIES,
+};
+
+/* What a thread did in one profile->slice_sec of the run. */
+struct time_slice {
+	float seconds[ACTIVITIES];
+	int32_t stack; /* the one that it was mostly under: an index in profile->stacks, or -1 */
 };
 
 /* A process or a thread. */
@@ -91,6 +124,8 @@ struct task {
 	uint32_t process; /* for a thread, an index in profile->processes */
 	char *name;
 	struct figures figures;
+	GArray *slices; /* struct time_slice; NULL for a process, or a thread with no timeline */
+	uint32_t first_slice; /* how many slices of the run came before those */
 };
 
 struct leak {
@@ -119,6 +154,9 @@ struct trust {
 	bool is_estimate[METRICS];
 	bool is_lower_bound[METRICS];
 	bool scope_widened;
+	bool from_user_space; /* sampled without BPF: the footprint is resident memory, and no
+				 line's */
+	bool gpu_is_device_wide;
 	char *gc_source, *import_source;
 	GPtrArray *notes; /* char * */
 };
@@ -135,7 +173,9 @@ struct profile {
 	char *program;      /* the script's path, or NULL */
 	bool attached;
 	bool has_memory;
+	bool has_gpu;
 	double start_epoch_sec, start_monotonic_sec, elapsed_sec;
+	double slice_sec; /* of the threads' timelines; 0 if there are none */
 	struct environment environment;
 	struct trust trust;
 
@@ -158,6 +198,8 @@ struct profile {
 	GArray *threads;   /* struct task */
 	GArray *frames;    /* struct frame */
 	GArray *stacks;    /* struct stack */
+
+	struct json_t *runs; /* what profile/runs.h keeps of each run of --repeat, or NULL */
 };
 
 /* The profile owns every string and array in it. All of its text is valid UTF-8. */
@@ -165,6 +207,8 @@ struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 
 struct source_file *profile_add_file(struct profile *profile, const char *path);
+/* For row->native_leaves. It frees the strings of its elements. */
+GArray *native_leaves_create(void);
 /* Adds a sentence for the reader, unless it is there already. */
 void profile_add_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);

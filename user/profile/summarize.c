@@ -103,8 +103,9 @@ static void share_idle_time(const struct recording *recording)
 static uint32_t frame_index(struct profile *profile, struct location *location)
 {
 	if (!location->frame_index) {
-		struct frame frame = { g_strdup(location->function->file->display_path),
-				       g_strdup(location->function->name), location->line };
+		struct frame frame = { .file = g_strdup(location->function->file->display_path),
+				       .function = g_strdup(location->function->name),
+				       .line = location->line };
 		g_array_append_val(profile->frames, frame);
 		location->frame_index = profile->frames->len;
 	}
@@ -215,8 +216,11 @@ static void add_row(struct summary *summary, struct recorded_file *recorded, uin
 	struct source_file *file = source_file_for(summary, recorded);
 	const struct holding *holding =
 		account->disowned_growth ? &account->measured : &account->all;
-	struct row row = { line, g_strdup(name), account->figures, finish_points(summary, holding),
-			   task_names ? g_ptr_array_ref(task_names) : NULL };
+	struct row row = { .line = line,
+			   .name = g_strdup(name),
+			   .figures = account->figures,
+			   .held = finish_points(summary, holding),
+			   .task_names = task_names ? g_ptr_array_ref(task_names) : NULL };
 	finish_figures(summary, holding, &row.figures);
 	if (account->adopted_bytes)
 		add_adopted_growth(summary, account, &row);

@@ -5,10 +5,13 @@
 #include <stdio.h>
 
 #include "profile/profile.h"
+#include "report/text_filter.h"
 
 struct report_style {
 	int width;
 	bool colour;
+	const char *stdout_ending; /* the format of standard output; NULL for text */
+	struct text_filter text;
 };
 
 struct format {

@@ -1,0 +1,7 @@
+#include "cli/commands.h"
+
+int command_control(const struct options *options)
+{
+	say("this command is not built yet");
+	return EXIT_USAGE;
+}

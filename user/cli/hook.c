@@ -1,0 +1,10 @@
+#include "cli/hook.h"
+
+struct hook *hook_install(const struct options *options)
+{
+	return NULL;
+}
+
+void hook_remove(struct hook **hook)
+{
+}

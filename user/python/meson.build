@@ -1,0 +1,1 @@
+# Adds to `sources` and `libraries`.
