@@ -97,8 +97,22 @@ static void read_points(struct reader *reader, const json_t *object, const char 
 	}
 }
 
+static GArray *read_native_leaves(struct reader *reader, const json_t *array)
+{
+	GArray *leaves = json_array_size(array) ? native_leaves_create() : NULL;
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		const json_t *object = json_array_get(array, i);
+		struct native_leaf leaf = { string(reader, object, "module"),
+					    string(reader, object, "function"),
+					    number(reader, object, "seconds") };
+		g_array_append_val(leaves, leaf);
+	}
+	return leaves;
+}
+
 static void add_row(struct reader *reader, const json_t *object, struct row row, GArray *rows)
 {
+	row.native_leaves = read_native_leaves(reader, json_object_get(object, "native_leaves"));
 	if (json_array_size(json_object_get(object, "held_samples"))) {
 		row.held = g_array_new(FALSE, FALSE, sizeof(struct point));
 		read_points(reader, object, "held_samples", row.held);
@@ -219,6 +233,28 @@ static void read_environment(struct reader *reader, const json_t *object)
 	};
 }
 
+static void read_timeline(struct reader *reader, const json_t *object, size_t stacks,
+			  struct task *thread)
+{
+	const json_t *slices = json_object_get(object, "slices");
+	if (!slices)
+		return;
+	thread->first_slice = number_below(reader, object, "first_slice", INT32_MAX);
+	thread->slices = g_array_new(FALSE, FALSE, sizeof(struct time_slice));
+	for (size_t i = 0; i < json_array_size(slices); i++) {
+		const json_t *values = json_array_get(slices, i);
+		const json_t *stack = json_array_get(values, ACTIVITIES);
+		struct time_slice slice = { .stack = -1 };
+		for (int activity = 0; activity < ACTIVITIES; activity++)
+			slice.seconds[activity] = (float)checked_number(
+				reader, json_array_get(values, activity), "slices", MAX_FIGURE);
+		if (!json_is_null(stack))
+			slice.stack = (int32_t)checked_number(reader, stack, "slices",
+							      (double)stacks - 1);
+		g_array_append_val(thread->slices, slice);
+	}
+}
+
 static void read_tasks(struct reader *reader, const json_t *ours)
 {
 	struct profile *profile = reader->profile;
@@ -239,8 +275,12 @@ static void read_tasks(struct reader *reader, const json_t *ours)
 			.name = string(reader, object, "name"),
 		};
 		read_figures(reader, object, &task.figures);
+		read_timeline(reader, object, json_array_size(json_object_get(ours, "stacks")),
+			      &task);
 		g_array_append_val(profile->threads, task);
 	}
+	if (json_object_get(ours, "slice_sec"))
+		profile->slice_sec = number(reader, ours, "slice_sec");
 }
 
 static void read_stacks(struct reader *reader, const json_t *ours)
@@ -252,7 +292,10 @@ static void read_stacks(struct reader *reader, const json_t *ours)
 		struct frame frame = { .file = string(reader, object, "file"),
 				       .function = string(reader, object, "function"),
 				       .line = number_below(reader, object, "line",
-							    UINT32_MAX + 1.0) };
+							    UINT32_MAX + 1.0),
+				       .native = json_is_true(json_object_get(object, "native")) };
+		if (frame.native)
+			frame.offset = (uint64_t)number(reader, object, "offset");
 		g_array_append_val(profile->frames, frame);
 	}
 	const json_t *stacks = member(reader, ours, "stacks", JSON_ARRAY);

@@ -95,6 +95,18 @@ static json_t *strings_json(const GPtrArray *strings, guint first)
 	return array;
 }
 
+static json_t *native_leaves_json(const GArray *leaves)
+{
+	json_t *array = json_array();
+	for (guint i = 0; i < leaves->len; i++) {
+		const struct native_leaf *leaf = &g_array_index(leaves, struct native_leaf, i);
+		json_array_append_new(array,
+				      json_pack("{ss ss so}", "module", leaf->module, "function",
+						leaf->function, "seconds", number(leaf->seconds)));
+	}
+	return array;
+}
+
 /* What lines and functions have in common, less their number and text. */
 static json_t *row_json(const struct profile *profile, const struct row *row)
 {
@@ -122,6 +134,9 @@ static json_t *row_json(const struct profile *profile, const struct row *row)
 	json_object_set_new(object, "held_samples", points_json(row->held));
 	json_object_set_new(object, "memory_samples", footprint_samples(profile, row->held));
 	json_object_set_new(object, "cpu_samples_list", json_array());
+	if (row->native_leaves)
+		json_object_set_new(object, "native_leaves",
+				    native_leaves_json(row->native_leaves));
 	return object;
 }
 
@@ -239,6 +254,21 @@ static json_t *environment_json(const struct environment *environment)
 			 "sampling_period_sec", environment->sampling_period_sec);
 }
 
+static json_t *slices_json(const GArray *slices)
+{
+	json_t *array = json_array();
+	for (guint i = 0; i < slices->len; i++) {
+		const struct time_slice *slice = &g_array_index(slices, struct time_slice, i);
+		json_t *values = json_array();
+		for (int activity = 0; activity < ACTIVITIES; activity++)
+			json_array_append_new(values, number(slice->seconds[activity]));
+		json_array_append_new(values,
+				      slice->stack < 0 ? json_null() : json_integer(slice->stack));
+		json_array_append_new(array, values);
+	}
+	return array;
+}
+
 static void write_tasks(const struct profile *profile, FILE *out)
 {
 	fputs(",\n\"processes\":[", out);
@@ -248,11 +278,16 @@ static void write_tasks(const struct profile *profile, FILE *out)
 			json_pack("{sI ss}", "pid", (json_int_t)task->id, "command", task->name);
 		put(out, separator(i), with_figures(object, &task->figures, true), 0);
 	}
-	fputs("],\n\"threads\":[", out);
+	put(out, "],\n\"slice_sec\":", json_real(profile->slice_sec), 0);
+	fputs(",\n\"threads\":[", out);
 	for (guint i = 0; i < profile->threads->len; i++) {
 		const struct task *task = &g_array_index(profile->threads, struct task, i);
 		json_t *object = json_pack("{sI sI ss}", "tid", (json_int_t)task->id, "process",
 					   (json_int_t)task->process, "name", task->name);
+		if (task->slices) {
+			set_number(object, "first_slice", task->first_slice);
+			json_object_set_new(object, "slices", slices_json(task->slices));
+		}
 		put(out, separator(i), with_figures(object, &task->figures, true), 0);
 	}
 	fputc(']', out);
@@ -263,10 +298,13 @@ static void write_stacks(const struct profile *profile, FILE *out)
 	fputs(",\n\"frames\":[", out);
 	for (guint i = 0; i < profile->frames->len; i++) {
 		const struct frame *frame = &g_array_index(profile->frames, struct frame, i);
-		put(out, separator(i),
-		    json_pack("{ss ss sI}", "file", frame->file, "function", frame->function,
-			      "line", (json_int_t)frame->line),
-		    0);
+		json_t *object = json_pack("{ss ss sI}", "file", frame->file, "function",
+					   frame->function, "line", (json_int_t)frame->line);
+		if (frame->native) {
+			json_object_set_new(object, "native", json_true());
+			set_number(object, "offset", (double)frame->offset);
+		}
+		put(out, separator(i), object, 0);
 	}
 	fputs("],\n\"stacks\":[", out);
 	for (guint i = 0; i < profile->stacks->len; i++) {

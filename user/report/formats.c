@@ -1,6 +1,7 @@
 #include "report/formats.h"
 
 #include "profile/json.h"
+#include "report/html.h"
 #include "report/text.h"
 
 static void write_json(const struct profile *profile, const struct report_style *style, FILE *out)
@@ -13,6 +14,7 @@ static const struct format formats[] = {
 	{ ".speedscope.json", NULL },
 	{ ".json", write_json },
 	{ ".txt", text_report_write },
+	{ ".html", html_report_write },
 };
 
 const struct format *format_for(const char *path)
