@@ -24,14 +24,16 @@ enum action {
 	ACTION_VERSION,
 };
 
-/* Strings that are not in `capture` point into argv. */
+/* Strings that are not in `capture` point into argv or `strings`. */
 struct options {
 	enum action action;
+	enum action help_topic;
 	char **arguments; /* argv, as it was given */
 	char **command;
 	GPtrArray *operands; /* of view, diff and merge */
 	GPtrArray *outputs;  /* "-" is standard output */
 	bool as_root;
+	GStringChunk *strings;
 	struct capture_options capture;
 	struct record_options record;
 	struct report_options report;
@@ -42,6 +44,5 @@ struct options {
 /* Sets options->action even on failure, since the exit status depends on it. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_clear(struct options *options);
-void options_print_table(FILE *out);
 
 #endif

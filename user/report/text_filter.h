@@ -7,6 +7,9 @@
 /* All zero is the default report. */
 struct text_filter {
 	bool reduced;
+	double min_percent; /* of the time, for a line to be listed for its time */
+	double min_mallocs; /* for a line to be listed for its memory */
+	double min_mb;      /* smaller memory figures are left blank */
 };
 
 #endif
