@@ -211,17 +211,14 @@ static GArray *find_bytecode_spans(struct elf_file *file)
 	return spans;
 }
 
-static int compare_address_to_span(const void *address, const void *span)
+GArray *interpreter_bytecode_spans(struct interpreter *interpreter)
 {
-	uint64_t at = *(const uint64_t *)address;
-	return (at >= ((const struct span *)span)->end) - (at < ((const struct span *)span)->start);
+	if (!interpreter->bytecode_spans)
+		interpreter->bytecode_spans = find_bytecode_spans(interpreter->file);
+	return interpreter->bytecode_spans;
 }
 
 bool interpreter_runs_bytecode_at(struct interpreter *interpreter, uint64_t address)
 {
-	if (!interpreter->bytecode_spans)
-		interpreter->bytecode_spans = find_bytecode_spans(interpreter->file);
-	const GArray *spans = interpreter->bytecode_spans;
-	return spans->len && bsearch(&address, spans->data, spans->len, sizeof(struct span),
-				     compare_address_to_span);
+	return spans_find(interpreter_bytecode_spans(interpreter), address);
 }

@@ -21,7 +21,8 @@ bool interpreter_is_in(const struct elf_file *file);
 struct interpreter *interpreter_create(struct elf_file *file, GError **error);
 void interpreter_destroy(struct interpreter *interpreter);
 
-/* Whether the address is in code that only dispatches bytecode or sets up Python calls. */
+/* The code that only dispatches bytecode or sets up Python calls. The interpreter owns it. */
+GArray *interpreter_bytecode_spans(struct interpreter *interpreter);
 bool interpreter_runs_bytecode_at(struct interpreter *interpreter, uint64_t address);
 
 #endif

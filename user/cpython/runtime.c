@@ -6,7 +6,7 @@
 
 struct runtime_finder {
 	struct elf_cache *files;
-	GHashTable *interpreters; /* struct elf_file -> struct interpreter */
+	struct native_catalog *natives;
 };
 
 static const char *const python_names[] = { "libpython", "libpypy", "python", NULL };
@@ -20,8 +20,7 @@ struct runtime_finder *runtime_finder_create(void)
 {
 	struct runtime_finder *finder = g_new(struct runtime_finder, 1);
 	finder->files = elf_cache_create();
-	finder->interpreters =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)interpreter_destroy);
+	finder->natives = native_catalog_create(finder->files);
 	return finder;
 }
 
@@ -29,7 +28,7 @@ void runtime_finder_destroy(struct runtime_finder *finder)
 {
 	if (!finder)
 		return;
-	g_hash_table_unref(finder->interpreters);
+	native_catalog_destroy(finder->natives);
 	elf_cache_destroy(finder->files);
 	g_free(finder);
 }
@@ -65,7 +64,7 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 		bool worth_opening =
 			is_program || is_named(mapping, libc_names) ||
 			(!runtime->module.file && (thorough || is_named(mapping, python_names)));
-		if (!worth_opening || !elf_cache_open(finder->files, pid, mapping, &module))
+		if (!worth_opening || !elf_cache_open(finder->files, pid, NULL, mapping, &module))
 			continue;
 		if (is_program)
 			*program = module;
@@ -118,12 +117,13 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 	if (!file)
 		return RUNTIME_ABSENT;
 
-	runtime->interpreter = g_hash_table_lookup(finder->interpreters, file);
+	runtime->interpreter = elf_file_part(file, PART_INTERPRETER);
 	if (!runtime->interpreter) {
 		runtime->interpreter = interpreter_create(file, error);
 		if (!runtime->interpreter)
 			return RUNTIME_REFUSED;
-		g_hash_table_insert(finder->interpreters, file, runtime->interpreter);
+		elf_file_set_part(file, PART_INTERPRETER, runtime->interpreter,
+				  (GDestroyNotify)interpreter_destroy);
 	}
 	find_addresses(runtime, &program);
 
@@ -139,6 +139,32 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 	return libc_inspect(&runtime->libc, &libc, memory_fd) ? RUNTIME_FOUND : RUNTIME_LOADING;
 }
 
+void runtime_retain(const struct runtime *runtime)
+{
+	elf_file_ref(runtime->module.file);
+	elf_file_ref(runtime->libc.module.file);
+}
+
+void runtime_release(const struct runtime *runtime)
+{
+	elf_file_unref(runtime->module.file);
+	elf_file_unref(runtime->libc.module.file);
+}
+
+void runtime_finder_trim(struct runtime_finder *finder)
+{
+	elf_cache_trim(finder->files);
+}
+
+struct native_process *runtime_native_process(struct runtime_finder *finder,
+					      const struct runtime *runtime, pid_t pid,
+					      struct filesystem *filesystem)
+{
+	struct eval_loop eval_loop = { runtime->module.file,
+				       interpreter_bytecode_spans(runtime->interpreter) };
+	return native_process_create(finder->natives, pid, filesystem, eval_loop);
+}
+
 bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *extension,
 			  const char *section, void *to, size_t size)
 {
@@ -149,7 +175,7 @@ bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *
 		struct module module;
 		size_t found = 0;
 		if ((i && !is_named(mapping, names) && !is_named(mapping, python_names)) ||
-		    !elf_cache_open(finder->files, pid, mapping, &module))
+		    !elf_cache_open(finder->files, pid, NULL, mapping, &module))
 			continue;
 		const void *contents = elf_file_section(module.file, section, &found);
 		if (contents && found >= size) {

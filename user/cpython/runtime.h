@@ -4,10 +4,11 @@
 
 #include "cpython/interpreter.h"
 #include "target/libc.h"
+#include "target/native.h"
 
 #define MAX_SUPPORT_LIBRARIES 12
 
-/* A plain value: a forked child gets a copy. The finder owns what it points to. */
+/* A plain value: a forked child gets a copy. See runtime_retain() for how long it lasts. */
 struct runtime {
 	struct interpreter *interpreter;
 	struct module module; /* the one that holds the interpreter */
@@ -38,6 +39,17 @@ enum runtime_search {
 /* Looks in the program and in libraries named after Python, or if `thorough` in all of them. */
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
 				 struct runtime *runtime, GError **error);
+
+/* A runtime lasts until the next trim, unless it is retained. A zeroed one may be released. */
+void runtime_retain(const struct runtime *runtime);
+void runtime_release(const struct runtime *runtime);
+/* Closes files that no process has needed lately. */
+void runtime_finder_trim(struct runtime_finder *finder);
+
+/* The finder must outlast the result, and owns the functions that it gives. */
+struct native_process *runtime_native_process(struct runtime_finder *finder,
+					      const struct runtime *runtime, pid_t pid,
+					      struct filesystem *filesystem);
 
 /* Reads the start of a section from a mapped extension module, or else from the interpreter. */
 bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *extension,

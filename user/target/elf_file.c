@@ -1,8 +1,6 @@
 #include "target/elf_file.h"
 
-#include <fcntl.h>
 #include <gelf.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +17,7 @@
 #define HIDDEN_VERSION 0x8000
 
 struct elf_file {
+	unsigned references;
 	int fd;
 	Elf *elf;
 	bool is_native;
@@ -27,10 +26,10 @@ struct elf_file {
 	GHashTable *exports; /* name -> struct elf_symbol */
 	GElf_Phdr unwind_index;
 	Dwarf_CFI *cfi;
-};
-
-struct elf_cache {
-	GHashTable *files; /* "device:inode" -> struct elf_file, or NULL if it is not one */
+	struct {
+		void *data;
+		GDestroyNotify destroy;
+	} parts[ELF_PARTS];
 };
 
 /* Returns the data of the next section of this type after *section, or NULL. */
@@ -63,6 +62,7 @@ static void each_symbol(Elf *elf, unsigned table_type,
 			.name = elf_strptr(elf, header.sh_link, raw.st_name),
 			.span = { raw.st_value, raw.st_value + raw.st_size },
 			.is_function = GELF_ST_TYPE(raw.st_info) == STT_FUNC,
+			.is_local = GELF_ST_BIND(raw.st_info) == STB_LOCAL,
 			.is_resolver = GELF_ST_TYPE(raw.st_info) == STT_GNU_IFUNC,
 		};
 		if (symbol.name)
@@ -78,6 +78,7 @@ static void add_export(const struct elf_symbol *symbol, void *exports)
 struct elf_file *elf_file_create(int fd)
 {
 	struct elf_file *file = g_new0(struct elf_file, 1);
+	file->references = 1;
 	file->fd = fd;
 	file->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
 	file->exports = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
@@ -89,7 +90,7 @@ struct elf_file *elf_file_create(int fd)
 		file->elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Ehdr header;
 	if (!file->elf || !gelf_getehdr(file->elf, &header)) {
-		elf_file_destroy(file);
+		elf_file_unref(file);
 		return NULL;
 	}
 	file->is_native =
@@ -108,10 +109,20 @@ struct elf_file *elf_file_create(int fd)
 	return file;
 }
 
-void elf_file_destroy(struct elf_file *file)
+struct elf_file *elf_file_ref(struct elf_file *file)
 {
-	if (!file)
+	if (file)
+		file->references++;
+	return file;
+}
+
+void elf_file_unref(struct elf_file *file)
+{
+	if (!file || --file->references)
 		return;
+	for (int part = 0; part < ELF_PARTS; part++)
+		if (file->parts[part].data)
+			file->parts[part].destroy(file->parts[part].data);
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
 	g_hash_table_unref(file->exports);
@@ -119,6 +130,23 @@ void elf_file_destroy(struct elf_file *file)
 	elf_end(file->elf);
 	close_fd(&file->fd);
 	g_free(file);
+}
+
+bool elf_file_is_shared(const struct elf_file *file)
+{
+	return file->references > 1;
+}
+
+void *elf_file_part(const struct elf_file *file, enum elf_part part)
+{
+	return file->parts[part].data;
+}
+
+void elf_file_set_part(struct elf_file *file, enum elf_part part, void *data,
+		       GDestroyNotify destroy)
+{
+	file->parts[part].data = data;
+	file->parts[part].destroy = destroy;
 }
 
 int elf_file_fd(const struct elf_file *file)
@@ -134,6 +162,13 @@ bool elf_file_is_native(const struct elf_file *file)
 bool elf_file_needs_loader(const struct elf_file *file)
 {
 	return file->needs_loader;
+}
+
+bool elf_file_is_stripped(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = NULL;
+	return !next_section(file->elf, &section, SHT_SYMTAB, &header);
 }
 
 const struct elf_symbol *elf_file_export(const struct elf_file *file, const char *name)
@@ -157,11 +192,9 @@ void elf_file_each_function(struct elf_file *file,
 			    void (*visit)(const struct elf_symbol *symbol, void *context),
 			    void *context)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = NULL;
-	bool stripped = !next_section(file->elf, &section, SHT_SYMTAB, &header);
 	struct function_filter filter = { visit, context };
-	each_symbol(file->elf, stripped ? SHT_DYNSYM : SHT_SYMTAB, visit_if_function, &filter);
+	each_symbol(file->elf, elf_file_is_stripped(file) ? SHT_DYNSYM : SHT_SYMTAB,
+		    visit_if_function, &filter);
 }
 
 struct span elf_file_function_at(struct elf_file *file, uint64_t address)
@@ -179,20 +212,36 @@ struct span elf_file_function_at(struct elf_file *file, uint64_t address)
 		return (struct span){ 0 };
 
 	struct span found = { 0 };
+	uint64_t description = 0;
 	for (uint64_t low = 0, high = header.count; low < high;) {
 		uint64_t middle = (low + high) / 2;
-		int32_t start = 0;
-		if (!elf_file_read(file, base + sizeof(header) + 8 * middle, &start, sizeof(start)))
+		struct {
+			int32_t start, description;
+		} row = { 0 };
+		if (!elf_file_read(file, base + sizeof(header) + sizeof(row) * middle, &row,
+				   sizeof(row)))
 			return (struct span){ 0 };
-		if (base + start <= address) {
-			found.start = base + start;
+		if (base + row.start <= address) {
+			found.start = base + row.start;
+			description = base + row.description;
 			low = middle + 1;
 		} else {
-			found.end = base + start;
+			found.end = base + row.start;
 			high = middle;
 		}
 	}
-	return found.start && found.end ? found : (struct span){ 0 };
+
+	/* In the usual encoding, the entry itself gives the size. Otherwise the next one must do.
+	 */
+	struct {
+		uint32_t length, common;
+		int32_t start;
+		uint32_t size;
+	} entry;
+	if (elf_file_read(file, description, &entry, sizeof(entry)) == sizeof(entry) &&
+	    description + 2 * sizeof(uint32_t) + entry.start == found.start)
+		found.end = found.start + entry.size;
+	return found.start && span_has(found, address) ? found : (struct span){ 0 };
 }
 
 uint64_t elf_file_resolver_slot(struct elf_file *file, uint64_t resolver)
@@ -263,62 +312,10 @@ Dwarf_CFI *elf_file_cfi(struct elf_file *file)
 	return file->cfi;
 }
 
-struct elf_cache *elf_cache_create(void)
+bool elf_file_place(struct elf_file *file, const struct mapping *mapping, struct module *module)
 {
-	struct elf_cache *cache = g_new0(struct elf_cache, 1);
-	cache->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-					     (GDestroyNotify)elf_file_destroy);
-	return cache;
-}
-
-void elf_cache_destroy(struct elf_cache *cache)
-{
-	if (!cache)
-		return;
-	g_hash_table_unref(cache->files);
-	g_free(cache);
-}
-
-/* Opens only a regular file that is the mapped one: opening a device can have side effects. */
-static int open_if_mapped(pid_t pid, const char *name, const struct mapping *mapping,
-			  bool check_inode)
-{
-	SCOPED_FD int handle = proc_open(pid, name, O_PATH);
-	struct stat status;
-	if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    (check_inode && status.st_ino != mapping->inode))
-		return -1;
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-static int open_mapped_file(pid_t pid, const struct mapping *mapping)
-{
-	/* map_files reaches even a deleted file, but needs more rights than the path does. */
-	g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64,
-						mapping->span.start, mapping->span.end);
-	g_autofree char *path = g_strconcat("root", mapping->path, NULL);
-	int fd = open_if_mapped(pid, link, mapping, false);
-	return fd >= 0 ? fd : open_if_mapped(pid, path, mapping, true);
-}
-
-bool elf_cache_open(struct elf_cache *cache, pid_t pid, const struct mapping *mapping,
-		    struct module *module)
-{
-	if (!mapping->inode)
-		return false;
-	g_autofree char *key =
-		g_strdup_printf("%" PRIx64 ":%" PRIu64, mapping->device, mapping->inode);
-	struct elf_file *file = NULL;
-	if (!g_hash_table_lookup_extended(cache->files, key, NULL, (void **)&file)) {
-		int fd = open_mapped_file(pid, mapping);
-		if (fd < 0)
-			return false;
-		file = elf_file_create(fd);
-		g_hash_table_insert(cache->files, g_steal_pointer(&key), file);
-	}
 	uint64_t size = mapping->span.end - mapping->span.start;
-	for (guint i = 0; file && i < file->segments->len; i++) {
+	for (guint i = 0; i < file->segments->len; i++) {
 		const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
 		if (!(segment->p_flags & PF_X) ||
 		    segment->p_offset >= mapping->file_offset + size ||

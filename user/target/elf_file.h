@@ -12,6 +12,7 @@ struct elf_symbol {
 	const char *name;
 	struct span span;
 	bool is_function;
+	bool is_local;
 	bool is_resolver; /* an IFUNC: the span is code that picks the real function */
 };
 
@@ -22,21 +23,33 @@ struct module {
 	struct span code;
 };
 
-/* Keeps each file open and parsed once, however many processes map it. */
-struct elf_cache;
-struct elf_cache *elf_cache_create(void);
-void elf_cache_destroy(struct elf_cache *cache);
-/* False if the mapping is not of a readable ELF file. The cache owns module->file. */
-bool elf_cache_open(struct elf_cache *cache, pid_t pid, const struct mapping *mapping,
-		    struct module *module);
-
-/* Takes over the descriptor. Returns NULL unless it is a regular ELF file. */
+/* Takes over the descriptor, which may be -1. Returns NULL unless it is a regular ELF file. */
 struct elf_file *elf_file_create(int fd);
-void elf_file_destroy(struct elf_file *file);
+/* Both accept NULL. */
+struct elf_file *elf_file_ref(struct elf_file *file);
+void elf_file_unref(struct elf_file *file);
+/* Whether there is more than one reference. */
+bool elf_file_is_shared(const struct elf_file *file);
+
+/* What other modules work out from a file. It is kept with the file, and goes with it. */
+enum elf_part {
+	PART_INTERPRETER,
+	PART_FUNCTIONS,
+	PART_UNWIND_RULES,
+	ELF_PARTS,
+};
+void *elf_file_part(const struct elf_file *file, enum elf_part part);
+void elf_file_set_part(struct elf_file *file, enum elf_part part, void *data,
+		       GDestroyNotify destroy);
+
+/* Sets *module, unless the mapping holds none of the file's code. Takes no reference. */
+bool elf_file_place(struct elf_file *file, const struct mapping *mapping, struct module *module);
+
 int elf_file_fd(const struct elf_file *file);
 /* Whether it is 64-bit code for the machine that we were built for. */
 bool elf_file_is_native(const struct elf_file *file);
 bool elf_file_needs_loader(const struct elf_file *file);
+bool elf_file_is_stripped(const struct elf_file *file);
 
 /* Finds a symbol that the file exports, or NULL. Of several versions it gives the default. */
 const struct elf_symbol *elf_file_export(const struct elf_file *file, const char *name);

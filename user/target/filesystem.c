@@ -117,10 +117,15 @@ static int open_plain_file(const struct filesystem *filesystem, const char *path
 	return fd;
 }
 
-bool filesystem_has(const struct filesystem *filesystem, const char *path)
+int filesystem_open(const struct filesystem *filesystem, const char *path)
 {
 	struct stat status;
-	SCOPED_FD int fd = open_plain_file(filesystem, path, &status);
+	return open_plain_file(filesystem, path, &status);
+}
+
+bool filesystem_has(const struct filesystem *filesystem, const char *path)
+{
+	SCOPED_FD int fd = filesystem_open(filesystem, path);
 	return fd >= 0;
 }
 

@@ -24,6 +24,9 @@ void filesystem_unref(struct filesystem *filesystem);
 /* Makes a path from a code object absolute. Names such as "<string>" are left alone. */
 char *filesystem_resolve(const struct filesystem *filesystem, const char *name);
 
+/* Opens a regular file for reading, or returns -1 with errno set. */
+int filesystem_open(const struct filesystem *filesystem, const char *path);
+
 /* Whether there is a regular file that the target can read. */
 bool filesystem_has(const struct filesystem *filesystem, const char *path);
 

@@ -1,19 +1,6 @@
 #include "target/libc.h"
 
-#include <dwarf.h>
-#include <stdlib.h>
-
-#ifdef __x86_64__
-enum {
-	DWARF_FP = 6,
-	DWARF_SP = 7
-};
-#else
-enum {
-	DWARF_FP = 29,
-	DWARF_SP = 31
-};
-#endif
+#include "target/unwind.h"
 
 #define MAX_LIBC_FRAMES 16
 
@@ -131,66 +118,15 @@ bool libc_inspect(struct libc *libc, const struct module *module, int memory_fd)
 	return true;
 }
 
-struct stack_copy {
-	uint64_t base;
-	const __u64 *words;
-};
-
-/* Replaces *value with the caller's value of a register, if this frame saved it. */
-static bool restore(Dwarf_Frame *frame, int number, uint64_t frame_address,
-		    const struct stack_copy *stack, __u64 *value)
-{
-	Dwarf_Op storage[3];
-	Dwarf_Op *rule = NULL;
-	size_t length = 0;
-	if (dwarf_frame_register(frame, number, storage, &rule, &length) != 0)
-		return false;
-	if (length == 0)
-		return true;
-	if (rule[0].atom != DW_OP_call_frame_cfa || length > 2 ||
-	    (length == 2 && rule[1].atom != DW_OP_plus_uconst))
-		return false;
-	uint64_t index = (frame_address + (length == 2 ? rule[1].number : 0) - stack->base) / 8;
-	if (index >= NATIVE_STACK_WORDS)
-		return false;
-	*value = stack->words[index];
-	return true;
-}
-
-static bool step_out(Dwarf_Frame *frame, const struct stack_copy *stack,
-		     struct native_registers *registers)
-{
-	Dwarf_Op *rule = NULL;
-	size_t length = 0;
-	if (dwarf_frame_cfa(frame, &rule, &length) != 0 || length != 1 ||
-	    rule->atom != DW_OP_bregx || (rule->number != DWARF_SP && rule->number != DWARF_FP))
-		return false;
-	registers->sp = (rule->number == DWARF_SP ? registers->sp : registers->fp) + rule->number2;
-	int return_column = dwarf_frame_info(frame, NULL, NULL, NULL);
-	if (!restore(frame, return_column, registers->sp, stack, &registers->link) ||
-	    !restore(frame, DWARF_FP, registers->sp, stack, &registers->fp))
-		return false;
-	registers->ip = registers->link;
-	return true;
-}
-
 struct libc_caller libc_find_caller(const struct libc *libc, struct native_registers registers,
 				    const __u64 *stack)
 {
-	const struct module *module = &libc->module;
-	Dwarf_CFI *cfi = module->file ? elf_file_cfi(module->file) : NULL;
-	struct stack_copy copy = { registers.sp, stack };
+	struct unwinder unwinder = { registers, false, registers.sp, stack,
+				     NATIVE_STACK_WORDS * sizeof(*stack) };
 	unsigned frames = 0;
-	for (; span_has(module->code, registers.ip); frames++) {
-		Dwarf_Frame *frame = NULL;
-		/* The address follows a call or system call, which may end its function. */
-		bool stepped =
-			cfi && frames < MAX_LIBC_FRAMES &&
-			dwarf_cfi_addrframe(cfi, registers.ip - module->bias - 1, &frame) == 0 &&
-			step_out(frame, &copy, &registers);
-		free(frame);
-		if (!stepped)
+	for (; span_has(libc->module.code, unwinder.registers.ip); frames++)
+		if (frames == MAX_LIBC_FRAMES ||
+		    unwinder_step(&unwinder, &libc->module) != UNWIND_STEPPED)
 			return (struct libc_caller){ .frames = frames + 1 };
-	}
-	return (struct libc_caller){ registers.ip, frames };
+	return (struct libc_caller){ unwinder.registers.ip, frames };
 }

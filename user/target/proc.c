@@ -111,6 +111,20 @@ bool memory_read(int memory_fd, uint64_t address, void *to, size_t size)
 	return address <= INT64_MAX && pread(memory_fd, to, size, (off_t)address) == (ssize_t)size;
 }
 
+static int compare_address_to_span(const void *address, const void *span)
+{
+	uint64_t at = *(const uint64_t *)address;
+	return (at >= ((const struct span *)span)->end) - (at < ((const struct span *)span)->start);
+}
+
+void *spans_find(const GArray *spans, uint64_t address)
+{
+	return spans->len
+		       ? bsearch(&address, spans->data, spans->len,
+				 g_array_get_element_size((GArray *)spans), compare_address_to_span)
+		       : NULL;
+}
+
 static void mapping_clear(void *mapping)
 {
 	g_free(((struct mapping *)mapping)->path);

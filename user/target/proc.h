@@ -33,6 +33,9 @@ struct mapping {
 	char *path; /* empty for anonymous memory */
 };
 
+/* Searches a sorted array whose elements each begin with a struct span. NULL if none has it. */
+void *spans_find(const GArray *spans, uint64_t address);
+
 /* Both return an array of struct mapping: only the executable ones, in order of address. */
 GArray *mappings_parse(const char *maps_text);
 GArray *proc_code_mappings(pid_t pid);
