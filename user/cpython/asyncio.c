@@ -4,7 +4,6 @@
 
 #define FIRST_WITH_TASK_LISTS 14
 #define PAGE_WORDS 512
-#define MAX_THREADS_AND_INTERPRETERS 16384
 /* A task's structure is in no header. Its coroutine comes after the fields of a future. */
 #define FIRST_CORO_OFFSET 96
 #define LAST_CORO_OFFSET 192
@@ -28,22 +27,9 @@ static bool locate_lists(struct asyncio *asyncio, struct runtime_finder *finder,
 	return true;
 }
 
-static uint64_t first_interpreter(const struct object_reader *reader)
-{
-	return object_word(reader, reader->py->runtime + reader->py->runtime_interpreters);
-}
-
 static bool locate_set(struct asyncio *asyncio, const struct object_reader *reader)
 {
-	/* The main interpreter is the oldest, and so the last. */
-	uint64_t main = first_interpreter(reader);
-	uint64_t next = 0;
-	for (int i = 0; i < MAX_THREADS_AND_INTERPRETERS &&
-			(next = object_word(reader, main + reader->py->interp_next));
-	     i++)
-		main = next;
-	uint64_t module = object_dict_get(
-		reader, object_word(reader, main + reader->py->interp_modules), "asyncio.tasks");
+	uint64_t module = object_imported_module(reader, "asyncio.tasks");
 	/* This is bound last, after the module has replaced its own set with the one from _asyncio.
 	 */
 	if (!module || !object_module_get(reader, module, "_c_register_task"))
@@ -108,7 +94,7 @@ GArray *asyncio_list_tasks(const struct asyncio *asyncio, const struct object_re
 		return tasks;
 	}
 	int budget = MAX_THREADS_AND_INTERPRETERS;
-	for (uint64_t interp = first_interpreter(reader); interp && budget-- > 0;
+	for (uint64_t interp = object_first_interpreter(reader); interp && budget-- > 0;
 	     interp = object_word(reader, interp + py->interp_next)) {
 		add_list(asyncio, reader, interp + asyncio->lists.in_interpreter, tasks);
 		for (uint64_t thread = object_word(reader, interp + py->interp_threads);

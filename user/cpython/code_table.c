@@ -109,3 +109,12 @@ size_t code_table_size(const struct code_table *table)
 {
 	return g_hash_table_size(table->entries);
 }
+
+void code_table_forget_annotations(struct code_table *table)
+{
+	GHashTableIter iterator;
+	struct entry *entry = NULL;
+	g_hash_table_iter_init(&iterator, table->entries);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&entry))
+		entry->code.annotation = NULL;
+}

@@ -29,6 +29,7 @@ void code_table_add(struct code_table *table, const struct code_part *part);
 /* Returns NULL unless all of that code object has come. */
 struct code *code_table_find(const struct code_table *table, uint64_t id);
 size_t code_table_size(const struct code_table *table);
+void code_table_forget_annotations(struct code_table *table);
 
 /* Converts the characters of a str. Lone surrogates from os.fsdecode() become bytes again. */
 char *decode_python_string(const uint8_t *data, size_t size, unsigned char_bytes);

@@ -35,15 +35,15 @@ static uint64_t field_value(const struct object_reader *reader, uint64_t object,
 	return object_word(reader, object_field(reader, object, index));
 }
 
-char *object_string(const struct object_reader *reader, uint64_t string)
+static char *read_string(const struct object_reader *reader, uint64_t string, size_t limit)
 {
 	const struct py_layout *py = reader->py;
 	uint32_t state =
 		(uint32_t)object_word(reader, string + py->str_state) >> py->str_kind_shift;
 	uint64_t length = object_word(reader, string + py->str_length);
 	unsigned char_bytes = state & STR_KIND_BITS;
-	uint8_t data[MAX_STRING_CHARACTERS * STR_KIND_BITS];
-	size_t size = MIN(length, MAX_STRING_CHARACTERS) * char_bytes;
+	uint8_t data[MAX_NAME_CHARACTERS * STR_KIND_BITS];
+	size_t size = MIN(length, limit) * char_bytes;
 	if (!(state & STR_IS_COMPACT) ||
 	    !memory_read(reader->memory_fd,
 			 string +
@@ -52,6 +52,16 @@ char *object_string(const struct object_reader *reader, uint64_t string)
 		return NULL;
 	g_autofree char *text = decode_python_string(data, size, char_bytes);
 	return g_utf8_make_valid(text, -1);
+}
+
+char *object_string(const struct object_reader *reader, uint64_t string)
+{
+	return read_string(reader, string, MAX_STRING_CHARACTERS);
+}
+
+char *object_long_string(const struct object_reader *reader, uint64_t string)
+{
+	return read_string(reader, string, MAX_NAME_CHARACTERS);
 }
 
 struct dict_entries {
@@ -98,6 +108,24 @@ uint64_t object_dict_get(const struct object_reader *reader, uint64_t dict, cons
 			      : pair[1];
 	}
 	return 0;
+}
+
+uint64_t object_first_interpreter(const struct object_reader *reader)
+{
+	return object_word(reader, reader->py->runtime + reader->py->runtime_interpreters);
+}
+
+uint64_t object_imported_module(const struct object_reader *reader, const char *name)
+{
+	/* The main interpreter is the oldest, and so the last. */
+	uint64_t main = object_first_interpreter(reader);
+	uint64_t next = 0;
+	for (int i = 0; i < MAX_THREADS_AND_INTERPRETERS &&
+			(next = object_word(reader, main + reader->py->interp_next));
+	     i++)
+		main = next;
+	return object_dict_get(reader, object_word(reader, main + reader->py->interp_modules),
+			       name);
 }
 
 uint64_t object_module_get(const struct object_reader *reader, uint64_t module, const char *name)

@@ -8,6 +8,7 @@
 
 /* Larger dictionaries and sets are not read. */
 #define MAX_CONTAINER_SLOTS (1 << 22)
+#define MAX_THREADS_AND_INTERPRETERS 16384
 
 struct object_reader {
 	int memory_fd;
@@ -22,7 +23,12 @@ uint64_t object_type(const struct object_reader *reader, uint64_t object);
 uint64_t object_field(const struct object_reader *reader, uint64_t object, unsigned index);
 /* At most 256 characters of a str, as valid UTF-8. */
 char *object_string(const struct object_reader *reader, uint64_t string);
+/* The same, with at most 4096. */
+char *object_long_string(const struct object_reader *reader, uint64_t string);
 uint64_t object_dict_get(const struct object_reader *reader, uint64_t dict, const char *key);
+uint64_t object_first_interpreter(const struct object_reader *reader);
+/* An entry of the main interpreter's sys.modules. */
+uint64_t object_imported_module(const struct object_reader *reader, const char *name);
 uint64_t object_module_get(const struct object_reader *reader, uint64_t module, const char *name);
 /* An attribute of an instance of a plain class, given that it is the first that __init__ sets. */
 uint64_t object_first_attribute(const struct object_reader *reader, uint64_t instance,

@@ -47,6 +47,8 @@ const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thre
 	walk->thread_pointer = thread_pointer;
 	if (!walk_accept_tstate(walk))
 		walk_search_tstate(walk);
+	if (walk->frame && walk_holds_gil(walk))
+		walk->event.flags |= FLAG_HOLDS_GIL;
 	walk_frames(walk);
 	return &walk->event;
 }

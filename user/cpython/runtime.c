@@ -72,6 +72,8 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 			runtime->module = module;
 		if (libc_is_in(module.file))
 			runtime->libc.module = module;
+		else if (is_program && elf_file_export(module.file, "malloc"))
+			runtime->has_own_malloc = true;
 	}
 }
 

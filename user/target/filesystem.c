@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -15,19 +16,71 @@
 /* A process's age is known only to a clock tick. */
 #define START_TIME_SLACK_NS (10 * NS_PER_MS)
 
+/* One descriptor for all the processes that have the same root. */
+struct root {
+	struct root_id {
+		uint64_t mount, device, inode;
+	} id;
+	int fd;
+};
+static GSList *roots;
+
 struct filesystem {
 	struct filesystem *origin; /* if set, it owns everything here but the identity */
-	int root_fd;
+	struct root *root;         /* NULL if the process had gone */
 	struct identity *identity;
 	char *directory;
 	char *first_directory; /* $PWD, which a later chdir leaves as it was; may be NULL */
 	int64_t started_epoch_ns;
 };
 
+static bool identify_root(int fd, struct root_id *id)
+{
+	struct statx status;
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) !=
+	    0)
+		return false;
+	*id = (struct root_id){ status.stx_mnt_id,
+				makedev(status.stx_dev_major, status.stx_dev_minor),
+				status.stx_ino };
+	return true;
+}
+
+/* The open descriptor keeps the numbers of a known root from being reused. */
+static struct root *root_of(pid_t pid)
+{
+	struct root wanted = { .fd = proc_open(pid, "root", O_PATH | O_DIRECTORY) };
+	if (!identify_root(wanted.fd, &wanted.id)) {
+		close_fd(&wanted.fd);
+		return NULL;
+	}
+	for (const GSList *link = roots; link; link = link->next) {
+		struct root *known = link->data;
+		if (memcmp(&known->id, &wanted.id, sizeof(wanted.id)) == 0) {
+			close_fd(&wanted.fd);
+			return g_rc_box_acquire(known);
+		}
+	}
+	roots = g_slist_prepend(roots, g_rc_box_dup(sizeof(wanted), &wanted));
+	return roots->data;
+}
+
+static void root_clear(void *root)
+{
+	roots = g_slist_remove(roots, root);
+	close_fd(&((struct root *)root)->fd);
+}
+
+static void root_unref(struct root *root)
+{
+	if (root)
+		g_rc_box_release_full(root, root_clear);
+}
+
 struct filesystem *filesystem_of(pid_t pid)
 {
 	struct filesystem *filesystem = g_rc_box_new0(struct filesystem);
-	filesystem->root_fd = proc_open(pid, "root", O_PATH | O_DIRECTORY);
+	filesystem->root = root_of(pid);
 	filesystem->identity = identity_of_process(pid);
 	filesystem->started_epoch_ns =
 		g_get_real_time() * 1000 - proc_age_ns(pid) + START_TIME_SLACK_NS;
@@ -44,6 +97,18 @@ struct filesystem *filesystem_of(pid_t pid)
 	const char *first = g_environ_getenv(environment, "PWD");
 	filesystem->first_directory = first && first[0] == '/' ? g_strdup(first) : NULL;
 	return filesystem;
+}
+
+void filesystem_follow(struct filesystem **filesystem, pid_t pid)
+{
+	struct root *root = root_of(pid);
+	if (root && root != (*filesystem)->root) {
+		struct filesystem *moved = filesystem_of(pid);
+		moved->started_epoch_ns = (*filesystem)->started_epoch_ns;
+		filesystem_unref(*filesystem);
+		*filesystem = moved;
+	}
+	root_unref(root);
 }
 
 struct filesystem *filesystem_as_user(struct filesystem *filesystem, uid_t uid, gid_t gid)
@@ -69,7 +134,7 @@ static void filesystem_clear(void *data)
 		filesystem_unref(filesystem->origin);
 		return;
 	}
-	close_fd(&filesystem->root_fd);
+	root_unref(filesystem->root);
 	g_free(filesystem->directory);
 	g_free(filesystem->first_directory);
 }
@@ -84,7 +149,7 @@ static int open_in_root(const struct filesystem *filesystem, const char *path, u
 {
 	struct open_how how = { .flags = flags | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	return (int)syscall(SYS_openat2, filesystem->root_fd, path, &how, sizeof(how));
+	return (int)syscall(SYS_openat2, filesystem->root->fd, path, &how, sizeof(how));
 }
 
 /* Files in /proc and /sys look regular, but /proc/self would be us and reads can block. */
@@ -104,7 +169,8 @@ static int open_plain_file(const struct filesystem *filesystem, const char *path
 {
 	struct own_rights rights;
 	errno = EACCES;
-	if (!filesystem->identity || !identity_borrow(filesystem->identity, &rights))
+	if (!filesystem->root || !filesystem->identity ||
+	    !identity_borrow(filesystem->identity, &rights))
 		return -1;
 	/* Look before opening: to open a device or a FIFO can block or have side effects. */
 	SCOPED_FD int handle = open_in_root(filesystem, path, O_PATH);

@@ -16,6 +16,8 @@ struct filesystem;
 
 /* Never fails: if the process has gone, every read fails instead. */
 struct filesystem *filesystem_of(pid_t pid);
+/* Replaces *filesystem if the process has changed its root or its mount namespace since. */
+void filesystem_follow(struct filesystem **filesystem, pid_t pid);
 /* The same files for a process that may have given up root since. A zero uid changes nothing. */
 struct filesystem *filesystem_as_user(struct filesystem *filesystem, uid_t uid, gid_t gid);
 struct filesystem *filesystem_ref(struct filesystem *filesystem);

@@ -141,12 +141,18 @@ static const struct region *same_region(const GArray *regions, const struct mapp
 		       : NULL;
 }
 
-static uint64_t vdso_address(const GArray *regions)
+static const struct region *region_named(const GArray *regions, const char *text)
 {
 	for (guint i = regions->len; i--;)
-		if (strcmp(g_array_index(regions, struct region, i).mapping.path, "[vdso]") == 0)
-			return g_array_index(regions, struct region, i).mapping.span.start;
-	return 0;
+		if (strstr(g_array_index(regions, struct region, i).mapping.path, text))
+			return &g_array_index(regions, struct region, i);
+	return NULL;
+}
+
+static uint64_t vdso_address(const GArray *regions)
+{
+	const struct region *vdso = region_named(regions, "[vdso]");
+	return vdso ? vdso->mapping.span.start : 0;
 }
 
 static void read_regions(struct native_process *process)
@@ -220,6 +226,12 @@ void native_process_destroy(struct native_process *process)
 	elf_file_unref(process->eval_loop.file);
 	filesystem_unref(process->filesystem);
 	g_free(process);
+}
+
+bool native_process_has_library(struct native_process *process, const char *text)
+{
+	refresh(process, FOR_KNOWN_CODE);
+	return region_named(process->regions, text);
 }
 
 static char *library_path(const struct mapping *mapping)

@@ -39,6 +39,9 @@ struct native_process *native_process_create(struct native_catalog *catalog, pid
 struct native_process *native_process_fork(const struct native_process *parent, pid_t pid);
 void native_process_destroy(struct native_process *process);
 
+/* Whether the path of any library has this text in it. A new one shows within about a second. */
+bool native_process_has_library(struct native_process *process, const char *text);
+
 /* Never NULL. */
 struct native_function *native_function_at(struct native_process *process, uint64_t address);
 

@@ -10,6 +10,18 @@
 #define STAT_PARENT 1
 #define STAT_START_TIME 19
 
+bool proc_check(GError **error)
+{
+	/* This lists our number in each PID namespace, from that of /proc down to our own. */
+	g_autofree char *status = NULL;
+	g_file_get_contents("/proc/self/status", &status, NULL, NULL);
+	g_autofree char *numbers = proc_status_field(status, "NSpid");
+	if (status && !(numbers && strchr(numbers, '\t')))
+		return true;
+	return fail(error, "/proc is missing or belongs to another PID namespace; mount this one's "
+			   "with `mount -t proc proc /proc`, or use `unshare --mount-proc`");
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
@@ -138,7 +150,7 @@ static uint64_t take_number(char **cursor, unsigned base)
 	return number;
 }
 
-GArray *mappings_parse(const char *maps_text)
+static GArray *parse_mappings(const char *maps_text, bool only_executable)
 {
 	GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
 	g_array_set_clear_func(mappings, mapping_clear);
@@ -148,7 +160,7 @@ GArray *mappings_parse(const char *maps_text)
 		char *cursor = *line;
 		mapping.span.start = take_number(&cursor, 16);
 		mapping.span.end = take_number(&cursor, 16);
-		if (strnlen(cursor, 5) < 5 || cursor[2] != 'x')
+		if (strnlen(cursor, 5) < 5 || (only_executable && cursor[2] != 'x'))
 			continue;
 		cursor += strlen("r-xp ");
 		mapping.file_offset = take_number(&cursor, 16);
@@ -161,8 +173,23 @@ GArray *mappings_parse(const char *maps_text)
 	return mappings;
 }
 
-GArray *proc_code_mappings(pid_t pid)
+GArray *mappings_parse(const char *maps_text)
+{
+	return parse_mappings(maps_text, true);
+}
+
+static GArray *read_mappings(pid_t pid, bool only_executable)
 {
 	g_autofree char *text = proc_read(pid, "maps");
-	return mappings_parse(text ? text : "");
+	return parse_mappings(text ? text : "", only_executable);
+}
+
+GArray *proc_mappings(pid_t pid)
+{
+	return read_mappings(pid, false);
+}
+
+GArray *proc_code_mappings(pid_t pid)
+{
+	return read_mappings(pid, true);
 }

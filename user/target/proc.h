@@ -6,6 +6,9 @@
 
 #include "util/util.h"
 
+/* Fails unless /proc counts processes as we do: otherwise a PID there is some other process. */
+bool proc_check(GError **error);
+
 /* Opens /proc/PID/NAME close-on-exec. Returns -1 with errno set on failure. */
 int proc_open(pid_t pid, const char *name, int flags);
 /* These return NULL on failure; the caller frees the result. */
@@ -36,8 +39,10 @@ struct mapping {
 /* Searches a sorted array whose elements each begin with a struct span. NULL if none has it. */
 void *spans_find(const GArray *spans, uint64_t address);
 
-/* Both return an array of struct mapping: only the executable ones, in order of address. */
-GArray *mappings_parse(const char *maps_text);
+/* An array of struct mapping, in order of address. */
+GArray *proc_mappings(pid_t pid);
+/* The same with only the executable ones. */
 GArray *proc_code_mappings(pid_t pid);
+GArray *mappings_parse(const char *maps_text);
 
 #endif
