@@ -4,6 +4,8 @@
 
 #include "report/formats.h"
 
+#define DEFAULT_PAGE "scalene-profile.html"
+
 struct options;
 
 struct report_options {
@@ -15,5 +17,8 @@ void report_options_init(struct options *options);
 /* Rejects options that do not go together, once all are known. */
 bool report_options_settle(struct options *options, GError **error);
 void report_options_clear(struct options *options);
+
+/* The first of these paths that names an HTML file, or NULL. */
+const char *first_page(const GPtrArray *paths);
 
 #endif

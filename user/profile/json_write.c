@@ -1,48 +1,5 @@
-#include <jansson.h>
-#include <math.h>
-
 #include "profile/json.h"
-
-#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
-
-/* Scalene's viewer pastes the file into a script element, where a raw "<" could end it. */
-static int write_escaped(const char *text, size_t size, void *out)
-{
-	for (const char *less = NULL; (less = memchr(text, '<', size));) {
-		fwrite_unlocked(text, 1, (size_t)(less - text), out);
-		fputs("\\u003c", out);
-		size -= (size_t)(less + 1 - text);
-		text = less + 1;
-	}
-	fwrite_unlocked(text, 1, size, out);
-	return 0;
-}
-
-/* Large arrays are written one element at a time, so that the whole file is never in memory. */
-static void put(FILE *out, const char *before, json_t *value, size_t flags)
-{
-	fputs(before, out);
-	json_dump_callback(value, write_escaped, out, DUMP_FLAGS | flags);
-	json_decref(value);
-}
-
-static const char *separator(guint index)
-{
-	return index ? ",\n" : "\n";
-}
-
-static json_t *number(double value)
-{
-	if (!isfinite(value))
-		value = 0;
-	return value == floor(value) && fabs(value) < 1e15 ? json_integer((json_int_t)value)
-							   : json_real(round(value * 1e6) / 1e6);
-}
-
-static void set_number(json_t *object, const char *key, double value)
-{
-	json_object_set_new_nocheck(object, key, number(value));
-}
+#include "profile/json_stream.h"
 
 static double ratio(double part, double whole)
 {
@@ -53,13 +10,13 @@ static json_t *with_figures(json_t *object, const struct figures *figures, bool 
 {
 	for (int metric = 0; metric < METRICS; metric++)
 		if (zeros_too || figures->of[metric] != 0)
-			set_number(object, metric_names[metric], figures->of[metric]);
+			set_figure(object, metric_names[metric], figures->of[metric]);
 	return object;
 }
 
 static json_t *point_json(int64_t time_ns, double mb)
 {
-	return json_pack("[Io]", (json_int_t)time_ns, number(mb));
+	return json_pack("[Io]", (json_int_t)time_ns, figure_json(mb));
 }
 
 static json_t *points_json(const GArray *points)
@@ -87,22 +44,14 @@ static json_t *footprint_samples(const struct profile *profile, const GArray *he
 	return array;
 }
 
-static json_t *strings_json(const GPtrArray *strings, guint first)
-{
-	json_t *array = json_array();
-	for (guint i = first; strings && i < strings->len; i++)
-		json_array_append_new(array, json_string(strings->pdata[i]));
-	return array;
-}
-
 static json_t *native_leaves_json(const GArray *leaves)
 {
 	json_t *array = json_array();
 	for (guint i = 0; i < leaves->len; i++) {
 		const struct native_leaf *leaf = &g_array_index(leaves, struct native_leaf, i);
-		json_array_append_new(array,
-				      json_pack("{ss ss so}", "module", leaf->module, "function",
-						leaf->function, "seconds", number(leaf->seconds)));
+		json_array_append_new(array, json_pack("{ss ss so}", "module", leaf->module,
+						       "function", leaf->function, "seconds",
+						       figure_json(leaf->seconds)));
 	}
 	return array;
 }
@@ -113,23 +62,23 @@ static json_t *row_json(const struct profile *profile, const struct row *row)
 	const double *of = row->figures.of;
 	double cpu_sec = figures_cpu_sec(&row->figures);
 	json_t *object = with_figures(json_object(), &row->figures, true);
-	set_number(object, "n_cpu_percent_python", profile_percent(profile, of[PYTHON_SEC]));
-	set_number(object, "n_cpu_percent_c", profile_percent(profile, of[NATIVE_SEC]));
-	set_number(object, "n_sys_percent",
+	set_figure(object, "n_cpu_percent_python", profile_percent(profile, of[PYTHON_SEC]));
+	set_figure(object, "n_cpu_percent_c", profile_percent(profile, of[NATIVE_SEC]));
+	set_figure(object, "n_sys_percent",
 		   profile_percent(profile, of[KERNEL_SEC] + of[IDLE_SEC]));
-	set_number(
+	set_figure(
 		object, "n_core_utilization",
 		ratio(cpu_sec, (cpu_sec + of[WAIT_SEC]) * (double)profile->environment.cpu_count));
-	set_number(object, "n_growth_mb", of[PEAK_MB]);
-	set_number(object, "n_usage_fraction", ratio(of[MALLOC_MB], profile->totals.of[MALLOC_MB]));
-	set_number(object, "n_python_fraction", ratio(of[PYTHON_MALLOC_MB], of[MALLOC_MB]));
-	set_number(object, "n_copy_mb_s", ratio(of[COPY_MB], profile->elapsed_sec));
-	set_number(object, "n_async_await_percent",
+	set_figure(object, "n_growth_mb", of[PEAK_MB]);
+	set_figure(object, "n_usage_fraction", ratio(of[MALLOC_MB], profile->totals.of[MALLOC_MB]));
+	set_figure(object, "n_python_fraction", ratio(of[PYTHON_MALLOC_MB], of[MALLOC_MB]));
+	set_figure(object, "n_copy_mb_s", ratio(of[COPY_MB], profile->elapsed_sec));
+	set_figure(object, "n_async_await_percent",
 		   100 * ratio(of[AWAIT_SEC], profile->totals.of[AWAIT_SEC]));
 	json_object_set_new(object, "async_task_names", strings_json(row->task_names, 0));
-	set_number(object, "n_gpu_percent",
+	set_figure(object, "n_gpu_percent",
 		   MIN(100 * ratio(of[GPU_SEC], of[GPU_OBSERVED_SEC]), 100));
-	set_number(object, "n_gpu_avg_memory_mb",
+	set_figure(object, "n_gpu_avg_memory_mb",
 		   MIN(ratio(of[GPU_MB_SEC], of[GPU_OBSERVED_SEC]), of[GPU_PEAK_MB]));
 	json_object_set_new(object, "held_samples", points_json(row->held));
 	json_object_set_new(object, "memory_samples", footprint_samples(profile, row->held));
@@ -142,7 +91,7 @@ static json_t *row_json(const struct profile *profile, const struct row *row)
 
 static char *members_text(json_t *object)
 {
-	char *text = json_dumps(object, DUMP_FLAGS | JSON_EMBED);
+	char *text = json_dumps(object, JSON_COMPACT | JSON_EMBED);
 	json_decref(object);
 	return text;
 }
@@ -155,17 +104,16 @@ static void write_lines(const struct profile *profile, const struct source_file 
 	for (guint line = 1; line <= file->text->len; line++) {
 		json_int_t at = line;
 		fputs(separator(line - 1), out);
-		put(out, "{",
-		    json_pack("{sI ss sI sI sI sI}", "lineno", at, "line",
-			      file->text->pdata[line - 1], "start_region_line", at,
-			      "end_region_line", at, "start_outermost_loop", at,
-			      "end_outermost_loop", at),
-		    JSON_EMBED);
+		put_members(out, "{",
+			    json_pack("{sI ss sI sI sI sI}", "lineno", at, "line",
+				      file->text->pdata[line - 1], "start_region_line", at,
+				      "end_region_line", at, "start_outermost_loop", at,
+				      "end_outermost_loop", at));
 		if (next < file->lines->len &&
 		    g_array_index(file->lines, struct row, next).line == line)
-			put(out, ",",
-			    row_json(profile, &g_array_index(file->lines, struct row, next++)),
-			    JSON_EMBED);
+			put_members(
+				out, ",",
+				row_json(profile, &g_array_index(file->lines, struct row, next++)));
 		else
 			fprintf(out, ",%s", quiet);
 		fputc('}', out);
@@ -189,9 +137,10 @@ static json_t *leaks_json(const struct profile *profile, const struct source_fil
 		if (strcmp(leak->file, file->path) == 0)
 			json_object_set_new(
 				leaks, line,
-				json_pack("{so so ss so}", "likelihood", number(leak->likelihood),
-					  "velocity_mb_s", number(leak->mb_per_sec), "evidence",
-					  leak->evidence, "frames", indexes_json(leak->frames)));
+				json_pack("{so so ss so}", "likelihood",
+					  figure_json(leak->likelihood), "velocity_mb_s",
+					  figure_json(leak->mb_per_sec), "evidence", leak->evidence,
+					  "frames", indexes_json(leak->frames)));
 	}
 	return leaks;
 }
@@ -199,18 +148,18 @@ static json_t *leaks_json(const struct profile *profile, const struct source_fil
 static void write_file(const struct profile *profile, const struct source_file *file, FILE *out)
 {
 	struct figures totals = source_file_totals(file);
-	put(out, ":{",
-	    json_pack("{so ss? so s[]}", "percent_cpu_time",
-		      number(profile_percent(profile, figures_time_sec(&totals))), "source_warning",
-		      file->warning, "leaks", leaks_json(profile, file), "imports"),
-	    JSON_EMBED);
+	put_members(out, ":{",
+		    json_pack("{so ss? so s[]}", "percent_cpu_time",
+			      figure_json(profile_percent(profile, figures_time_sec(&totals))),
+			      "source_warning", file->warning, "leaks", leaks_json(profile, file),
+			      "imports"));
 	fputs(",\"functions\":[", out);
 	for (guint i = 0; i < file->functions->len; i++) {
 		const struct row *row = &g_array_index(file->functions, struct row, i);
 		json_t *object =
 			json_pack("{sI ss}", "lineno", (json_int_t)row->line, "line", row->name);
 		json_object_update_new(object, row_json(profile, row));
-		put(out, separator(i), object, 0);
+		put_json(out, separator(i), object);
 	}
 	fputs("],\"lines\":[", out);
 	write_lines(profile, file, out);
@@ -235,9 +184,10 @@ static json_t *trust_json(const struct trust *trust)
 	}
 	return json_pack("{sI so s{so so} sI so so sb sb sb ss? ss? so}", "samples",
 			 (json_int_t)trust->samples, "lost", lost, "coverage", "allocations",
-			 number(trust->allocation_coverage), "copies", number(trust->copy_coverage),
-			 "copy_threshold_bytes", (json_int_t)trust->copy_threshold_bytes,
-			 "estimates", marked_metrics(trust->is_estimate), "lower_bounds",
+			 figure_json(trust->allocation_coverage), "copies",
+			 figure_json(trust->copy_coverage), "copy_threshold_bytes",
+			 (json_int_t)trust->copy_threshold_bytes, "estimates",
+			 marked_metrics(trust->is_estimate), "lower_bounds",
 			 marked_metrics(trust->is_lower_bound), "scope_widened",
 			 trust->scope_widened, "from_user_space", trust->from_user_space,
 			 "gpu_device_wide", trust->gpu_is_device_wide, "gc_source",
@@ -261,7 +211,7 @@ static json_t *slices_json(const GArray *slices)
 		const struct time_slice *slice = &g_array_index(slices, struct time_slice, i);
 		json_t *values = json_array();
 		for (int activity = 0; activity < ACTIVITIES; activity++)
-			json_array_append_new(values, number(slice->seconds[activity]));
+			json_array_append_new(values, figure_json(slice->seconds[activity]));
 		json_array_append_new(values,
 				      slice->stack < 0 ? json_null() : json_integer(slice->stack));
 		json_array_append_new(array, values);
@@ -276,19 +226,19 @@ static void write_tasks(const struct profile *profile, FILE *out)
 		const struct task *task = &g_array_index(profile->processes, struct task, i);
 		json_t *object =
 			json_pack("{sI ss}", "pid", (json_int_t)task->id, "command", task->name);
-		put(out, separator(i), with_figures(object, &task->figures, true), 0);
+		put_json(out, separator(i), with_figures(object, &task->figures, true));
 	}
-	put(out, "],\n\"slice_sec\":", json_real(profile->slice_sec), 0);
+	put_json(out, "],\n\"slice_sec\":", json_real(profile->slice_sec));
 	fputs(",\n\"threads\":[", out);
 	for (guint i = 0; i < profile->threads->len; i++) {
 		const struct task *task = &g_array_index(profile->threads, struct task, i);
 		json_t *object = json_pack("{sI sI ss}", "tid", (json_int_t)task->id, "process",
 					   (json_int_t)task->process, "name", task->name);
 		if (task->slices) {
-			set_number(object, "first_slice", task->first_slice);
+			set_figure(object, "first_slice", task->first_slice);
 			json_object_set_new(object, "slices", slices_json(task->slices));
 		}
-		put(out, separator(i), with_figures(object, &task->figures, true), 0);
+		put_json(out, separator(i), with_figures(object, &task->figures, true));
 	}
 	fputc(']', out);
 }
@@ -302,16 +252,16 @@ static void write_stacks(const struct profile *profile, FILE *out)
 					   frame->function, "line", (json_int_t)frame->line);
 		if (frame->native) {
 			json_object_set_new(object, "native", json_true());
-			set_number(object, "offset", (double)frame->offset);
+			set_figure(object, "offset", (double)frame->offset);
 		}
-		put(out, separator(i), object, 0);
+		put_json(out, separator(i), object);
 	}
 	fputs("],\n\"stacks\":[", out);
 	for (guint i = 0; i < profile->stacks->len; i++) {
 		const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
 		json_t *object = json_pack("{sI so}", "thread", (json_int_t)stack->thread, "frames",
 					   indexes_json(stack->frames));
-		put(out, separator(i), with_figures(object, &stack->figures, false), 0);
+		put_json(out, separator(i), with_figures(object, &stack->figures, false));
 	}
 	fputc(']', out);
 }
@@ -325,17 +275,16 @@ static void write_causes(const struct profile *profile, FILE *out)
 		json_array_append_new(candidates, json_pack("{ss sI}", "file", place->file, "line",
 							    (json_int_t)place->line));
 	}
-	put(out, ",\n\"growth\":",
-	    json_pack("{so so}", "velocity_mb_s", number(profile->growth.mb_per_sec), "candidates",
-		      candidates),
-	    0);
+	put_json(out, ",\n\"growth\":",
+		 json_pack("{so so}", "velocity_mb_s", figure_json(profile->growth.mb_per_sec),
+			   "candidates", candidates));
 	fputs(",\n\"imports\":[", out);
 	for (guint i = 0; i < profile->imports->len; i++) {
 		const struct import *import = &g_array_index(profile->imports, struct import, i);
-		put(out, separator(i),
-		    json_pack("{ss so so}", "module", import->module, "total_sec",
-			      number(import->total_sec), "self_sec", number(import->self_sec)),
-		    0);
+		put_json(out, separator(i),
+			 json_pack("{ss so so}", "module", import->module, "total_sec",
+				   figure_json(import->total_sec), "self_sec",
+				   figure_json(import->self_sec)));
 	}
 	fputc(']', out);
 }
@@ -352,40 +301,40 @@ static json_t *scalene_header(const struct profile *profile)
 			  strings_json(profile->command, 1), "memory", profile->has_memory, "gpu",
 			  profile->has_gpu, "gpu_device", profile->has_gpu ? "GPU" : "",
 			  "max_footprint_fname", profile->peak_file, "max_footprint_lineno",
-			  profile->peak_file ? number((double)profile->peak_line) : NULL, "samples",
-			  points_json(profile->footprint), "stacks");
+			  profile->peak_file ? figure_json((double)profile->peak_line) : NULL,
+			  "samples", points_json(profile->footprint), "stacks");
 	json_object_set_new(header, "async_profile", json_boolean(total[AWAIT_SEC] > 0));
-	set_number(header, "elapsed_time_sec", profile->elapsed_sec);
-	set_number(header, "start_time_absolute", profile->start_epoch_sec);
-	set_number(header, "start_time_perf", profile->start_monotonic_sec);
-	set_number(header, "alloc_samples", total[MALLOCS]);
-	set_number(header, "max_footprint_mb", total[PEAK_MB]);
-	set_number(header, "max_footprint_python_fraction", profile->peak_python_fraction);
-	set_number(header, "growth_rate", 100 * ratio(total[HELD_MB], total[MALLOC_MB]));
+	set_figure(header, "elapsed_time_sec", profile->elapsed_sec);
+	set_figure(header, "start_time_absolute", profile->start_epoch_sec);
+	set_figure(header, "start_time_perf", profile->start_monotonic_sec);
+	set_figure(header, "alloc_samples", total[MALLOCS]);
+	set_figure(header, "max_footprint_mb", total[PEAK_MB]);
+	set_figure(header, "max_footprint_python_fraction", profile->peak_python_fraction);
+	set_figure(header, "growth_rate", 100 * ratio(total[HELD_MB], total[MALLOC_MB]));
 	return header;
 }
 
 void profile_write_json(const struct profile *profile, FILE *out)
 {
-	put(out, "{\"scalene_bpf\":{",
-	    json_pack("{si ss so so so so so}", "format", PROFILE_FORMAT, "mode",
-		      profile->attached ? "attach" : "launch", "command",
-		      strings_json(profile->command, 0), "environment",
-		      environment_json(&profile->environment), "trust", trust_json(&profile->trust),
-		      "totals", with_figures(json_object(), &profile->totals, true), "outside",
-		      with_figures(json_object(), &profile->outside, true)),
-	    JSON_EMBED);
+	put_members(out, "{\"scalene_bpf\":{",
+		    json_pack("{si ss so so so so so}", "format", PROFILE_FORMAT, "mode",
+			      profile->attached ? "attach" : "launch", "command",
+			      strings_json(profile->command, 0), "environment",
+			      environment_json(&profile->environment), "trust",
+			      trust_json(&profile->trust), "totals",
+			      with_figures(json_object(), &profile->totals, true), "outside",
+			      with_figures(json_object(), &profile->outside, true)));
 	write_causes(profile, out);
 	if (profile->runs)
-		put(out, ",\n\"runs\":", json_incref(profile->runs), 0);
+		put_json(out, ",\n\"runs\":", json_incref(profile->runs));
 	write_tasks(profile, out);
 	write_stacks(profile, out);
-	put(out, "},\n", scalene_header(profile), JSON_EMBED);
+	put_members(out, "},\n", scalene_header(profile));
 
 	fputs(",\n\"files\":{", out);
 	for (guint i = 0; i < profile->files->len; i++) {
 		const struct source_file *file = profile->files->pdata[i];
-		put(out, separator(i), json_string(file->path), 0);
+		put_json(out, separator(i), json_string(file->path));
 		write_file(profile, file, out);
 	}
 	fputs("}}\n", out);

@@ -213,6 +213,11 @@ GArray *native_leaves_create(void);
 void profile_add_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t index)
+{
+	return &g_array_index(profile->frames, struct frame, index);
+}
+
 void profile_sort_leaks(struct profile *profile);
 
 struct figures source_file_totals(const struct source_file *file);

@@ -26,6 +26,16 @@ char *format_place(const struct profile *profile, const char *path, uint32_t lin
 	return g_strdup_printf("%s:%u", name, line);
 }
 
+char *format_command(const struct profile *profile)
+{
+	GString *command = g_string_new(NULL);
+	for (guint i = 0; i < profile->command->len; i++) {
+		const char *word = profile->command->pdata[i];
+		g_string_append_printf(command, "%s%s", i ? " " : "", i ? word : base_name(word));
+	}
+	return g_string_free(command, FALSE);
+}
+
 /* Returns the place of the line with the most of a metric and sets *row, or returns NULL. */
 static char *top_line(const struct profile *profile, enum metric metric, const struct row **row)
 {

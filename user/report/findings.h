@@ -9,5 +9,7 @@ GPtrArray *findings_of(const struct profile *profile);
 
 /* "file.py:12", with the whole path if another file of the profile has the same name. */
 char *format_place(const struct profile *profile, const char *path, uint32_t line);
+/* The command line, with only the last part of its first word's path. */
+char *format_command(const struct profile *profile);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "profile/json.h"
 #include "report/html.h"
+#include "report/stack_formats.h"
 #include "report/text.h"
 
 static void write_json(const struct profile *profile, const struct report_style *style, FILE *out)
@@ -9,12 +10,19 @@ static void write_json(const struct profile *profile, const struct report_style 
 	profile_write_json(profile, out);
 }
 
-/* Endings are reserved here too, so that one never changes its meaning. */
+static void write_text(const struct profile *profile, const struct report_style *style, FILE *out)
+{
+	(style->callers.file ? callers_write : text_report_write)(profile, style, out);
+}
+
+/* The first ending that fits wins. */
 static const struct format formats[] = {
-	{ ".speedscope.json", NULL },
+	{ ".speedscope.json", speedscope_write },
 	{ ".json", write_json },
-	{ ".txt", text_report_write },
+	{ ".txt", write_text },
 	{ ".html", html_report_write },
+	{ ".folded", folded_write },
+	{ ".pb.gz", pprof_write },
 };
 
 const struct format *format_for(const char *path)
@@ -22,7 +30,7 @@ const struct format *format_for(const char *path)
 	g_autofree char *lower = g_ascii_strdown(path, -1);
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (g_str_has_suffix(lower, formats[i].ending))
-			return formats[i].write ? &formats[i] : NULL;
+			return &formats[i];
 	return NULL;
 }
 
@@ -30,8 +38,6 @@ char *format_endings(void)
 {
 	GString *list = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		if (formats[i].write)
-			g_string_append_printf(list, "%s%s", list->len ? " or " : "",
-					       formats[i].ending);
+		g_string_append_printf(list, "%s%s", list->len ? ", " : "", formats[i].ending);
 	return g_string_free(list, FALSE);
 }

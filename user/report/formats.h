@@ -6,12 +6,20 @@
 
 #include "profile/profile.h"
 #include "report/text_filter.h"
+#include "report/weights.h"
+
+struct place {
+	const char *file;
+	uint32_t line;
+};
 
 struct report_style {
 	int width;
 	bool colour;
 	const char *stdout_ending; /* the format of standard output; NULL for text */
 	struct text_filter text;
+	struct weight weight; /* all zero for the format's own choice */
+	struct place callers; /* with a file, the text is the stacks that lead there */
 };
 
 struct format {

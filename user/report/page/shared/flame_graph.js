@@ -1,0 +1,228 @@
+// A zoomable, searchable flame graph of any tree, with its root at the top.
+
+/**
+ * What the graph asks about the nodes of a tree, beside their children and values.
+ * @template N
+ * @typedef {object} FlameLook
+ * @property {(node: N) => string} label shown in the cell, and searched
+ * @property {(node: N) => string} colour any CSS colour; see flameColour()
+ * @property {(node: N) => string} describe the lines of the tooltip, the first being its title
+ * @property {(value: number) => string} format
+ * @property {(node: N) => (() => void) | null} [source] what shows the node's source, if it has any
+ * @property {(query: string) => N} [matching] a tree of only the stacks that have a label with this
+ *   lower-case text. It spares a search from visiting every node, and lets the reader hide the rest
+ */
+
+const FLAME_ROW_PX = 22;
+const FLAME_NARROWEST_PX = 3;
+const FLAME_LABELLED_PX = 24;
+
+/**
+ * A colour on which text can be read in either theme.
+ * @param {number} hue in degrees
+ * @param {number} saturation in percent
+ */
+function flameColour(hue, saturation) {
+  return `hsl(${hue} ${saturation}% var(--flame-lightness))`;
+}
+
+/**
+ * Put `element` in the page, then call `show(root)`.
+ * @template {object} N
+ */
+class FlameGraph {
+  /** @param {FlameTree<N> & FlameLook<N>} tree */
+  constructor(tree) {
+    this.tree = tree;
+    /** @type {N | null} */
+    this.root = null;
+    /** @type {FlameCell<N>[]} in the order of their buttons */
+    this.cells = [];
+    /** @type {FlameCell<N> | null} */
+    this.chosen = null;
+    this.query = "";
+    this.onlyMatches = false;
+
+    this.matches = element("output", { class: "flame-matches faint" });
+    this.resetButton = button("Reset zoom", () => this.zoom(this.cells[0], true));
+    this.choice = element("output");
+    this.sourceButton = button("Show source", () => this.sourceOf(this.chosen)?.());
+    this.area = element("div", { class: "flame-cells", role: "group", "aria-label": "Frames" });
+    this.element = element(
+      "div",
+      { class: "flame-graph" },
+      this.toolbar(),
+      element("div", { class: "flame-choice" }, this.choice, tree.source && this.sourceButton),
+      this.area,
+      element(
+        "p",
+        { class: "faint" },
+        "Click or Enter zooms in, Escape zooms out, and the arrow keys move.",
+        tree.source && " A double click or S shows the source.",
+      ),
+    );
+    this.listen();
+  }
+
+  toolbar() {
+    const search = searchBox("Search frames", (query) => {
+      this.query = query;
+      if (this.onlyMatches) this.redraw();
+      else this.highlight();
+    });
+    const only = checkbox("Only matching stacks", false, (checked) => {
+      this.onlyMatches = checked;
+      this.redraw();
+    });
+    return element(
+      "div",
+      { class: "toolbar" },
+      search,
+      this.tree.matching && only,
+      this.matches,
+      element("span", { class: "spacer" }),
+      this.resetButton,
+    );
+  }
+
+  listen() {
+    /** @param {Event} event */
+    const cellOf = (event) =>
+      this.cells[Array.prototype.indexOf.call(this.area.children, event.target)];
+    addTooltip(this.area, (event) => (cellOf(event) ? this.describe(cellOf(event)) : ""));
+    this.area.addEventListener("focusin", (event) => this.choose(cellOf(event)));
+    this.area.addEventListener("click", (event) => {
+      if (event.detail === 2) this.sourceOf(this.chosen)?.();
+      else if (cellOf(event)) this.zoom(cellOf(event), true);
+    });
+    this.area.addEventListener("keydown", (event) => {
+      if (event.altKey || event.ctrlKey || event.metaKey) return;
+      if (event.key === "Escape") this.zoom(this.cells[0], true);
+      else if (event.key.toLowerCase() === "s") this.sourceOf(cellOf(event))?.();
+      else if (event.key.startsWith("Arrow")) {
+        this.buttonOf(flameNeighbour(this.cells, cellOf(event), event.key))?.focus();
+      } else return;
+      event.preventDefault();
+    });
+  }
+
+  /** @param {N} root */
+  show(root) {
+    this.root = root;
+    this.redraw();
+  }
+
+  redraw() {
+    const node = (this.onlyMatches && this.query && this.tree.matching?.(this.query)) || this.root;
+    if (!node) return;
+    const value = this.tree.value(node);
+    this.zoom({ node, bundled: [], value, parent: null, depth: 0, left: 0, width: 1 }, false);
+  }
+
+  /**
+   * @param {FlameCell<N>} focus
+   * @param {boolean} takeKeyboard
+   */
+  zoom(focus, takeKeyboard) {
+    const pixels = this.area.clientWidth || innerWidth;
+    this.cells = flameLayout(this.tree, focus, FLAME_NARROWEST_PX / pixels);
+    fill(
+      this.area,
+      this.cells.map((cell) => this.draw(cell, pixels, cell.depth < focus.depth)),
+    );
+    this.area.style.height = `${((this.cells.at(-1)?.depth ?? 0) + 1) * FLAME_ROW_PX}px`;
+    this.resetButton.disabled = !focus.parent;
+    this.choose(focus);
+    this.highlight();
+    if (takeKeyboard) this.buttonOf(focus)?.focus();
+  }
+
+  /**
+   * @param {FlameCell<N>} cell
+   * @param {number} pixels
+   * @param {boolean} isAncestor
+   */
+  draw(cell, pixels, isAncestor) {
+    const label = this.label(cell);
+    const drawn = element(
+      "button",
+      { type: "button", tabindex: -1, "aria-label": `${label}, ${this.tree.format(cell.value)}` },
+      cell.width * pixels >= FLAME_LABELLED_PX && (cell.node || cell.width === 1) && label,
+    );
+    drawn.classList.toggle("ancestor", isAncestor);
+    drawn.classList.toggle("bundle", !cell.node);
+    drawn.style.left = `${100 * cell.left}%`;
+    drawn.style.width = `${100 * cell.width}%`;
+    drawn.style.top = `${cell.depth * FLAME_ROW_PX}px`;
+    if (cell.node) drawn.style.setProperty("--fill", this.tree.colour(cell.node));
+    return drawn;
+  }
+
+  /**
+   * The chosen cell is the graph's one stop for the Tab key.
+   * @param {FlameCell<N>} cell
+   */
+  choose(cell) {
+    this.buttonOf(this.chosen)?.setAttribute("tabindex", "-1");
+    this.buttonOf(cell)?.setAttribute("tabindex", "0");
+    this.chosen = cell;
+    fill(this.choice, [this.describe(cell).replaceAll("\n", " · ")]);
+    this.sourceButton.disabled = !this.sourceOf(cell);
+  }
+
+  highlight() {
+    this.cells.forEach((cell, index) => {
+      const nodes = cell.node ? [cell.node] : cell.bundled;
+      const found = Boolean(this.query && cell.parent) && nodes.some((node) => this.isMatch(node));
+      this.area.children[index].classList.toggle("match", found);
+    });
+    if (!this.query || !this.root) return fill(this.matches, []);
+    const value = this.matchedValue(this.root);
+    const share = formatShare(ratio(value, this.tree.value(this.root)));
+    return fill(this.matches, [
+      value ? `Matched ${this.tree.format(value)} (${share})` : "No match",
+    ]);
+  }
+
+  /**
+   * What lies under a match counts once, however many more matches it holds.
+   * @param {N} root
+   */
+  matchedValue(root) {
+    if (this.tree.matching) return this.tree.value(this.tree.matching(this.query));
+    let value = 0;
+    const waiting = [...this.tree.children(root)];
+    for (let node = waiting.pop(); node; node = waiting.pop()) {
+      if (this.isMatch(node)) value += this.tree.value(node);
+      else for (const child of this.tree.children(node)) waiting.push(child);
+    }
+    return value;
+  }
+
+  /** @param {N} node */
+  isMatch(node) {
+    return this.tree.label(node).toLowerCase().includes(this.query);
+  }
+
+  /** @param {FlameCell<N>} cell */
+  label(cell) {
+    return cell.node ? this.tree.label(cell.node) : counted(cell.bundled.length, "narrow frame");
+  }
+
+  /** @param {FlameCell<N>} cell */
+  describe(cell) {
+    if (cell.node) return this.tree.describe(cell.node);
+    return `${this.label(cell)}\n${this.tree.format(cell.value)}`;
+  }
+
+  /** @param {FlameCell<N> | null} cell */
+  sourceOf(cell) {
+    return cell?.node ? this.tree.source?.(cell.node) : null;
+  }
+
+  /** @param {FlameCell<N> | null | undefined} cell */
+  buttonOf(cell) {
+    const index = cell ? this.cells.indexOf(cell) : -1;
+    return /** @type {HTMLElement | undefined} */ (this.area.children[index]);
+  }
+}
