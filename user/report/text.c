@@ -11,6 +11,7 @@
 #define NOTABLE_IMPORT_SHARE 0.05
 #define MAX_PLACE_WIDTH 28
 #define MIN_LABEL_WIDTH 20
+#define TIME_COLUMNS (SHARE_COLUMNS | COLUMN_CPU)
 
 struct entry {
 	const struct source_file *file;
@@ -23,6 +24,7 @@ struct ranking {
 	bool of_functions;
 	unsigned columns;
 	guint limit;
+	unsigned reasons; /* a row is left out unless it is over the threshold in one of these */
 	double (*weigh)(const struct profile *profile, const struct row *row); /* 0 leaves it out */
 };
 
@@ -39,17 +41,24 @@ static double by_peak(const struct profile *profile, const struct row *row)
 
 static double by_await(const struct profile *profile, const struct row *row)
 {
-	return columns_in_use(profile, row) & COLUMN_AWAIT ? row->figures.of[AWAIT_SEC] : 0;
+	return row->figures.of[AWAIT_SEC];
+}
+
+static double by_gpu(const struct profile *profile, const struct row *row)
+{
+	return row->figures.of[GPU_SEC];
 }
 
 static const struct ranking rankings[] = {
 	{ "Hottest lines", false, COLUMN_BAR | SHARE_COLUMNS | COLUMN_CPU | COLUMN_WAIT, TOP_LINES,
-	  by_time },
+	  TIME_COLUMNS, by_time },
 	{ "Hottest functions", true,
 	  COLUMN_BAR | SHARE_COLUMNS | COLUMN_CPU | COLUMN_WAIT | COLUMN_PEAK, TOP_FUNCTIONS,
-	  by_time },
-	{ "Most memory", false, MEMORY_COLUMNS, TOP_OTHERS, by_peak },
-	{ "Longest awaits", false, COLUMN_AWAIT | COLUMN_TASKS, TOP_OTHERS, by_await },
+	  TIME_COLUMNS, by_time },
+	{ "Most memory", false, MEMORY_COLUMNS, TOP_OTHERS, MEMORY_COLUMNS, by_peak },
+	{ "Longest awaits", false, COLUMN_AWAIT | COLUMN_TASKS, TOP_OTHERS, COLUMN_AWAIT,
+	  by_await },
+	{ "Most GPU time", false, GPU_COLUMNS, TOP_OTHERS, COLUMN_GPU, by_gpu },
 };
 
 static int heaviest_first(const void *left, const void *right)
@@ -57,7 +66,8 @@ static int heaviest_first(const void *left, const void *right)
 	return COMPARE(((const struct entry *)right)->weight, ((const struct entry *)left)->weight);
 }
 
-static GArray *rank(const struct profile *profile, const struct ranking *ranking)
+static GArray *rank(const struct terminal *terminal, const struct profile *profile,
+		    const struct ranking *ranking)
 {
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	for (guint i = 0; i < profile->files->len; i++) {
@@ -66,7 +76,8 @@ static GArray *rank(const struct profile *profile, const struct ranking *ranking
 		for (guint at = 0; at < rows->len; at++) {
 			const struct row *row = &g_array_index(rows, struct row, at);
 			struct entry entry = { file, row, ranking->weigh(profile, row) };
-			if (entry.weight > 0)
+			if (entry.weight > 0 &&
+			    columns_over_threshold(terminal, profile, row) & ranking->reasons)
 				g_array_append_val(entries, entry);
 		}
 	}
@@ -126,7 +137,7 @@ static void put_findings(struct terminal *terminal, const struct profile *profil
 static void put_ranking(struct terminal *terminal, const struct profile *profile,
 			const struct ranking *ranking)
 {
-	g_autoptr(GArray) entries = rank(profile, ranking);
+	g_autoptr(GArray) entries = rank(terminal, profile, ranking);
 	if (!entries->len)
 		return;
 	unsigned columns = COLUMN_BAR | SHARE_COLUMNS;
@@ -134,7 +145,7 @@ static void put_ranking(struct terminal *terminal, const struct profile *profile
 	for (guint i = 0; i < entries->len; i++) {
 		const struct entry *entry = &g_array_index(entries, struct entry, i);
 		g_autofree char *place = format_place(profile, entry->file->path, entry->row->line);
-		columns |= columns_in_use(profile, entry->row);
+		columns |= columns_in_use(terminal, profile, entry->row);
 		place_width = MAX(place_width, MIN(text_width(place), MAX_PLACE_WIDTH));
 	}
 	columns = columns_fit(columns & ranking->columns,
@@ -180,5 +191,10 @@ void text_report_write(const struct profile *profile, const struct report_style 
 	else if (quiet_files)
 		terminal_paragraph(&terminal, INK_FAINT, "%u more %s only quiet lines.",
 				   quiet_files, quiet_files == 1 ? "file has" : "files have");
+	if (style->text.min_percent > NOTABLE_PERCENT || style->text.min_mallocs ||
+	    style->text.min_mb > NOTABLE_MB)
+		terminal_paragraph(&terminal, INK_FAINT,
+				   "What is under the given thresholds is left out here, but not "
+				   "from the profile.");
 	text_put_trust(&terminal, profile);
 }

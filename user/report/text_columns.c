@@ -7,6 +7,7 @@
 #define NOTABLE_WAIT_SHARE 0.01
 /* A row's memory figures are marked as estimates if more than this much of them was inferred. */
 #define ESTIMATED_SHARE 0.05
+#define REDUCED_PERCENT 1
 
 static const struct column_kind {
 	enum column column;
@@ -31,12 +32,15 @@ static const struct column_kind {
 	{ COLUMN_FOR_PYTHON, "Py", 4, INK_MEMORY },
 	{ COLUMN_TIMELINE, "timeline", TIMELINE_WIDTH, INK_MEMORY },
 	{ COLUMN_COPIED, "copied", 6, INK_PLAIN },
+	{ COLUMN_GPU, "GPU", 5, INK_NATIVE },
+	{ COLUMN_GPU_MEMORY, "GPU mem", 7, INK_MEMORY },
 };
 
 static const enum column first_to_go[] = {
-	COLUMN_FOR_PYTHON, COLUMN_TASKS,    COLUMN_GIL_BLOCKING, COLUMN_HELD,  COLUMN_BAR,
-	COLUMN_ALLOCATED,  COLUMN_GC,       COLUMN_GIL,          COLUMN_AWAIT, COLUMN_CPU,
-	COLUMN_WAIT,       COLUMN_TIMELINE, COLUMN_COPIED,       COLUMN_PEAK,
+	COLUMN_FOR_PYTHON, COLUMN_TASKS,      COLUMN_GIL_BLOCKING, COLUMN_HELD,
+	COLUMN_BAR,        COLUMN_ALLOCATED,  COLUMN_GC,           COLUMN_GIL,
+	COLUMN_AWAIT,      COLUMN_CPU,        COLUMN_WAIT,         COLUMN_TIMELINE,
+	COLUMN_COPIED,     COLUMN_GPU_MEMORY, COLUMN_PEAK,         COLUMN_GPU,
 };
 
 char *format_marked_size(const struct profile *profile, const struct figures *figures,
@@ -54,12 +58,14 @@ char *format_marked_size(const struct profile *profile, const struct figures *fi
 	return g_strconcat(mark, size, NULL);
 }
 
-static char *percent_cell(const struct profile *profile, double seconds, bool inferred)
+static char *percent_cell(const struct text_filter *filter, double percent, bool inferred)
 {
-	double percent = profile_percent(profile, seconds);
-	return percent >= NOTABLE_PERCENT
-		       ? g_strdup_printf("%s%.0f%%", inferred ? "~" : "", MAX(percent, 1))
-		       : NULL;
+	const char *mark = inferred ? "~" : "";
+	if (percent >= NOTABLE_PERCENT)
+		return g_strdup_printf("%s%.0f%%", mark, MAX(percent, 1));
+	if (!filter->min_percent || percent < filter->min_percent)
+		return NULL;
+	return percent < 0.1 ? g_strdup("<0.1%") : g_strdup_printf("%s%.1f%%", mark, percent);
 }
 
 static bool is_notable_wait(const struct profile *profile, double seconds)
@@ -72,26 +78,43 @@ static char *wait_cell(const struct profile *profile, double seconds)
 	return is_notable_wait(profile, seconds) ? format_seconds(seconds) : NULL;
 }
 
-static char *size_cell(const struct profile *profile, const struct row *row, enum metric metric)
+static char *size_cell(const struct profile *profile, const struct row *row, enum metric metric,
+		       double min_mb)
 {
-	return row->figures.of[metric] >= NOTABLE_MB
+	return row->figures.of[metric] >= min_mb
 		       ? format_marked_size(profile, &row->figures, metric)
 		       : NULL;
 }
 
-/* Returns NULL for a blank cell. */
-static char *cell(const struct profile *profile, const struct row *row, enum column column)
+/* A line that ran for an instant says nothing about the GPU, whose samples are far longer. */
+static char *gpu_cell(const struct profile *profile, const double *of, enum column column)
 {
+	if (!is_notable_wait(profile, of[GPU_OBSERVED_SEC]))
+		return NULL;
+	const char *mark = profile->trust.gpu_is_device_wide ? "*" : "";
+	double percent = 100 * of[GPU_SEC] / of[GPU_OBSERVED_SEC];
+	if (column == COLUMN_GPU)
+		return percent >= 1 ? g_strdup_printf("%s%.0f%%", mark, percent) : NULL;
+	g_autofree char *size = format_size(of[GPU_PEAK_MB]);
+	return of[GPU_PEAK_MB] >= NOTABLE_MB ? g_strconcat(mark, size, NULL) : NULL;
+}
+
+/* Returns NULL for a blank cell. */
+static char *cell(const struct text_filter *filter, const struct profile *profile,
+		  const struct row *row, enum column column)
+{
+	double min_mb = filter->min_mb ? filter->min_mb : NOTABLE_MB;
 	const double *of = row->figures.of;
 	double cpu_sec = figures_cpu_sec(&row->figures);
 	bool inferred = of[INFERRED_SEC] > ESTIMATED_SHARE * cpu_sec;
 	switch (column) {
 	case COLUMN_PYTHON:
-		return percent_cell(profile, of[PYTHON_SEC], false);
+		return percent_cell(filter, profile_percent(profile, of[PYTHON_SEC]), false);
 	case COLUMN_NATIVE:
-		return percent_cell(profile, of[NATIVE_SEC], inferred);
+		return percent_cell(filter, profile_percent(profile, of[NATIVE_SEC]), inferred);
 	case COLUMN_SYSTEM:
-		return percent_cell(profile, of[KERNEL_SEC] + of[IDLE_SEC], inferred);
+		return percent_cell(filter, profile_percent(profile, of[KERNEL_SEC] + of[IDLE_SEC]),
+				    inferred);
 	case COLUMN_CPU:
 		return profile_percent(profile, cpu_sec) >= NOTABLE_PERCENT
 			       ? format_seconds(cpu_sec)
@@ -111,34 +134,51 @@ static char *cell(const struct profile *profile, const struct row *row, enum col
 			       ? g_strdup_printf("%.0f", of[AWAIT_PEAK_TASKS])
 			       : NULL;
 	case COLUMN_PEAK:
-		return size_cell(profile, row, PEAK_MB);
+		return size_cell(profile, row, PEAK_MB, min_mb);
 	case COLUMN_HELD:
-		return size_cell(profile, row, HELD_MB);
+		return size_cell(profile, row, HELD_MB, min_mb);
 	case COLUMN_ALLOCATED:
-		return size_cell(profile, row, MALLOC_MB);
+		return size_cell(profile, row, MALLOC_MB, min_mb);
 	case COLUMN_FOR_PYTHON:
-		return of[MALLOC_MB] >= NOTABLE_MB
+		return of[MALLOC_MB] >= min_mb
 			       ? g_strdup_printf(
 					 "%.0f%%",
 					 MIN(100 * of[PYTHON_MALLOC_MB] / of[MALLOC_MB], 100))
 			       : NULL;
 	case COLUMN_TIMELINE:
-		return of[PEAK_MB] >= NOTABLE_MB ? format_sparkline(row->held, TIMELINE_WIDTH)
-						 : NULL;
+		return of[PEAK_MB] >= min_mb ? format_sparkline(row->held, TIMELINE_WIDTH) : NULL;
 	case COLUMN_COPIED:
-		return size_cell(profile, row, COPY_MB);
+		return size_cell(profile, row, COPY_MB, min_mb);
+	case COLUMN_GPU:
+	case COLUMN_GPU_MEMORY:
+		return gpu_cell(profile, of, column);
 	default:
 		return NULL;
 	}
 }
 
-unsigned columns_in_use(const struct profile *profile, const struct row *row)
+unsigned columns_in_use(const struct terminal *terminal, const struct profile *profile,
+			const struct row *row)
 {
 	unsigned columns = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-		g_autofree char *text = cell(profile, row, kinds[i].column);
+		g_autofree char *text = cell(&terminal->style.text, profile, row, kinds[i].column);
 		columns |= text ? kinds[i].column : 0;
 	}
+	return columns;
+}
+
+unsigned columns_over_threshold(const struct terminal *terminal, const struct profile *profile,
+				const struct row *row)
+{
+	const struct text_filter *filter = &terminal->style.text;
+	double min_percent =
+		filter->min_percent || !filter->reduced ? filter->min_percent : REDUCED_PERCENT;
+	unsigned columns = columns_in_use(terminal, profile, row);
+	if (profile_percent(profile, figures_time_sec(&row->figures)) < min_percent)
+		columns &= MEMORY_COLUMNS | COLUMN_GPU | COLUMN_AWAIT;
+	if (row->figures.of[MALLOCS] < filter->min_mallocs)
+		columns &= ~(unsigned)MEMORY_COLUMNS;
 	return columns;
 }
 
@@ -195,7 +235,8 @@ void columns_put_row(struct terminal *terminal, unsigned columns, const struct p
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
 		if (!(columns & kinds[i].column))
 			continue;
-		g_autofree char *text = row ? cell(profile, row, kinds[i].column) : NULL;
+		g_autofree char *text =
+			row ? cell(&terminal->style.text, profile, row, kinds[i].column) : NULL;
 		if (row && kinds[i].column == COLUMN_BAR)
 			put_bar(terminal, profile, row);
 		else

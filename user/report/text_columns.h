@@ -26,14 +26,21 @@ enum column {
 	COLUMN_AWAIT = 1 << 14,
 	COLUMN_TASKS = 1 << 15,
 	COLUMN_GIL_BLOCKING = 1 << 16,
+	COLUMN_GPU = 1 << 17,
+	COLUMN_GPU_MEMORY = 1 << 18,
 };
 #define SHARE_COLUMNS (COLUMN_PYTHON | COLUMN_NATIVE | COLUMN_SYSTEM)
 #define MEMORY_COLUMNS                                                                             \
 	(COLUMN_PEAK | COLUMN_HELD | COLUMN_ALLOCATED | COLUMN_FOR_PYTHON | COLUMN_TIMELINE |      \
 	 COLUMN_COPIED)
+#define GPU_COLUMNS (COLUMN_GPU | COLUMN_GPU_MEMORY)
 
 /* The columns in which this row has something to show. */
-unsigned columns_in_use(const struct profile *profile, const struct row *row);
+unsigned columns_in_use(const struct terminal *terminal, const struct profile *profile,
+			const struct row *row);
+/* Those of them that earn the row a place under the user's thresholds. */
+unsigned columns_over_threshold(const struct terminal *terminal, const struct profile *profile,
+				const struct row *row);
 /* Drops the least important columns until the rest take at most `room`. */
 unsigned columns_fit(unsigned columns, int room);
 

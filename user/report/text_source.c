@@ -28,30 +28,36 @@ struct listing {
 
 static void show_around(const struct source_file *file, bool *shown, uint32_t line)
 {
-	if (file->warning && g_str_has_prefix(file->warning, "source not available")) {
-		shown[line] = true;
+	if (file->warning && g_str_has_prefix(file->warning, "source not available"))
 		return;
-	}
 	for (uint32_t at = line > CONTEXT_LINES ? line - CONTEXT_LINES : 1;
 	     at <= MIN(line + CONTEXT_LINES, file->text->len); at++)
-		shown[at] |= at == line || strcmp(file->text->pdata[at - 1], "\n") != 0;
+		shown[at] |= strcmp(file->text->pdata[at - 1], "\n") != 0;
 }
 
-static void choose_lines(const struct profile *profile, const struct source_file *file,
-			 struct listing *listing)
+static void choose_lines(const struct terminal *terminal, const struct profile *profile,
+			 const struct source_file *file, struct listing *listing)
 {
+	/* A neighbour may be the very line that the user asked to leave out. */
+	const struct text_filter *filter = &terminal->style.text;
+	bool has_context = !filter->reduced && !filter->min_percent && !filter->min_mallocs;
 	for (guint i = 0; i < file->lines->len; i++) {
 		const struct row *row = &g_array_index(file->lines, struct row, i);
-		unsigned columns = columns_in_use(profile, row);
-		if (!columns)
+		unsigned columns = columns_in_use(terminal, profile, row);
+		if (columns)
+			listing->rows[row->line] = row;
+		if (!columns_over_threshold(terminal, profile, row))
 			continue;
-		listing->rows[row->line] = row;
 		listing->columns |= columns;
-		show_around(file, listing->shown, row->line);
+		listing->shown[row->line] = true;
+		if (has_context)
+			show_around(file, listing->shown, row->line);
 	}
+	if (!has_context)
+		return;
 	for (guint i = 0; i < file->functions->len; i++) {
 		const struct row *function = &g_array_index(file->functions, struct row, i);
-		listing->shown[function->line] |= columns_in_use(profile, function) != 0;
+		listing->shown[function->line] |= columns_in_use(terminal, profile, function) != 0;
 	}
 	/* A fold that hides a single line saves nothing. */
 	for (guint line = 2; line < file->text->len; line++)
@@ -97,7 +103,7 @@ bool text_put_source(struct terminal *terminal, const struct profile *profile,
 	g_autofree const struct row **rows = g_new0(const struct row *, count + 1);
 	g_autofree bool *shown = g_new0(bool, count + 1);
 	struct listing listing = { rows, shown, 0 };
-	choose_lines(profile, file, &listing);
+	choose_lines(terminal, profile, file, &listing);
 	if (!listing.columns)
 		return false;
 
