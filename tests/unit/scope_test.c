@@ -48,3 +48,28 @@ Test(scope, a_function_pattern_matches_whole_names)
 	scope.exclude = patterns;
 	cr_expect_eq(scope_judge(&scope, "/job.py", "run", NULL), EXCLUDED);
 }
+
+Test(scope, a_chosen_function_is_matched_exactly_wherever_it_is)
+{
+	const char *path = "/venv/site-packages/job.py";
+	struct scope scope = { 0 };
+	scope_choose(&scope, "/venv/site-packages/job.py:run");
+	scope_choose(&scope, "/venv/site-packages/job.py:run");
+	cr_expect_eq(scope.chosen->len, 1);
+	cr_expect_eq(scope_judge(&scope, path, "run", NULL), IN_SCOPE);
+	cr_expect_eq(scope_judge(&scope, path, "run.<locals>.step", NULL), IN_SCOPE);
+	cr_expect_eq(scope_judge(&scope, path, "Job.run", NULL), EXCLUDED);
+	cr_expect_eq(scope_judge(&scope, path, "runner", NULL), EXCLUDED);
+	cr_expect_eq(scope_judge(&scope, "/job.py", "run", NULL), EXCLUDED);
+	g_ptr_array_unref(scope.chosen);
+}
+
+Test(scope, our_own_python_is_never_shown)
+{
+	struct scope scope = { .everything = true };
+	cr_expect_eq(scope_judge(&scope, "/src/scalene_bpf/__init__.py", "start", NULL), EXCLUDED);
+	cr_expect_eq(
+		scope_judge(&scope, "/run/scalene-bpf-hook-1/sitecustomize.py", "<module>", NULL),
+		EXCLUDED);
+	cr_expect_eq(scope_judge(&scope, "/home/me/scalene_bpf/job.py", "f", NULL), IN_SCOPE);
+}

@@ -22,6 +22,12 @@ static bool is_installed(const char *path)
 	       is_standard_library(path);
 }
 
+/* Our package, whose modules all begin with "_", and the launch hook. */
+static bool is_ours(const char *path)
+{
+	return strstr(path, "/scalene_bpf/_") || strstr(path, "/" HOOK_DIRECTORY_PREFIX);
+}
+
 static bool is_launcher(const char *path, const char *launchers)
 {
 	g_autofree char *directory = g_path_get_dirname(path);
@@ -54,6 +60,30 @@ static bool matches_any(const GPtrArray *patterns, const char *path, const char 
 	return false;
 }
 
+static bool is_chosen(const GPtrArray *chosen, const char *path, const char *function)
+{
+	size_t length = strlen(path);
+	for (guint i = 0; i < chosen->len; i++) {
+		const char *name = chosen->pdata[i];
+		if (strncmp(name, path, length) != 0 || name[length] != ':')
+			continue;
+		const char *wanted = name + length + 1;
+		const char *rest =
+			g_str_has_prefix(function, wanted) ? function + strlen(wanted) : NULL;
+		if (rest && (!rest[0] || rest[0] == '.'))
+			return true;
+	}
+	return false;
+}
+
+void scope_choose(struct scope *scope, const char *name)
+{
+	if (!scope->chosen)
+		scope->chosen = g_ptr_array_new_with_free_func(g_free);
+	if (!g_ptr_array_find_with_equal_func(scope->chosen, name, g_str_equal, NULL))
+		g_ptr_array_add(scope->chosen, g_strdup(name));
+}
+
 static bool is_under(const char *path, const char *root)
 {
 	/* Packages installed below the program, as in a virtualenv, are still not the program. */
@@ -65,12 +95,13 @@ static bool is_under(const char *path, const char *root)
 enum standing scope_judge(const struct scope *scope, const char *path, const char *function,
 			  const char *launchers)
 {
-	if (matches_any(scope->exclude, path, function) ||
+	if (is_ours(path) || (scope->chosen && !is_chosen(scope->chosen, path, function)) ||
+	    matches_any(scope->exclude, path, function) ||
 	    (scope->only && !matches_any(scope->only, path, function)))
 		return EXCLUDED;
 	if (path[0] == '<')
 		return FILELESS;
-	if (scope->everything)
+	if (scope->everything || scope->chosen)
 		return IN_SCOPE;
 	if (scope->program_path)
 		return is_under(path, scope->program_path) ? IN_SCOPE : LIBRARY;
@@ -79,5 +110,5 @@ enum standing scope_judge(const struct scope *scope, const char *path, const cha
 
 bool scope_is_chosen(const struct scope *scope)
 {
-	return scope->program_path || scope->only;
+	return scope->program_path || scope->only || scope->chosen;
 }
