@@ -1,0 +1,138 @@
+#include "capture/gpu_trail.h"
+
+/* A thread with no tick for this long no longer runs Python code. */
+#define RUNNING_FRESH_NS (100 * NS_PER_MS)
+
+struct step {
+	struct tally *tally;
+	int64_t from_ns, to_ns;
+	double load; /* summed over the devices */
+	double mb;
+	double weight; /* 0 until a reading covers it */
+};
+
+/* The driver knows processes but not threads. The later a state is here, the better its claim. */
+enum thread_claim {
+	WAITS_FOR_OTHERS,
+	WAITS,
+	RUNS,
+	RUNS_LIBRARY,
+};
+
+struct trail *trail_create(pid_t pid)
+{
+	struct trail *trail = g_new0(struct trail, 1);
+	trail->pid = pid;
+	trail->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	return trail;
+}
+
+void trail_destroy(struct trail *trail)
+{
+	g_array_unref(trail->steps);
+	g_free(trail);
+}
+
+static enum thread_claim claim_of(const struct whereabouts *latest, const struct tally *tally,
+				  int64_t time_ns)
+{
+	if (!latest->blocked && time_ns - latest->time_ns < RUNNING_FRESH_NS)
+		return latest->in_library ? RUNS_LIBRARY : RUNS;
+	const char *path = tally->stack->locations[0]->function->file->path;
+	return g_str_has_suffix(path, "/threading.py") || g_str_has_suffix(path, "/selectors.py") ||
+			       !tally->stack->in_scope
+		       ? WAITS_FOR_OTHERS
+		       : WAITS;
+}
+
+static struct tally *driving_tally(const struct image *image, int64_t time_ns)
+{
+	struct tally *best = NULL;
+	int best_rank = -1;
+	int64_t best_ns = 0;
+	GHashTableIter iterator;
+	void *tid = NULL;
+	const struct image_thread *thread = NULL;
+	g_hash_table_iter_init(&iterator, image->threads);
+	while (g_hash_table_iter_next(&iterator, &tid, (void **)&thread)) {
+		const struct whereabouts *latest = &thread->whereabouts;
+		/* A thread that has been blocked since before we came has only its wait. */
+		struct tally *tally = latest->tally ? latest->tally : thread->waits[0].tally;
+		if (!tally || !tally->stack->depth)
+			continue;
+		bool is_main = GPOINTER_TO_INT(tid) == image->pid;
+		int rank = 2 * (int)claim_of(latest, tally, time_ns) + is_main;
+		if (rank > best_rank || (rank == best_rank && latest->time_ns > best_ns)) {
+			best = tally;
+			best_rank = rank;
+			best_ns = latest->time_ns;
+		}
+	}
+	return best;
+}
+
+void trail_extend(struct trail *trail, const struct image *image, int64_t from_ns, int64_t to_ns)
+{
+	struct step step = { .tally = driving_tally(image, to_ns),
+			     .from_ns = from_ns,
+			     .to_ns = to_ns };
+	if (step.tally)
+		g_array_append_val(trail->steps, step);
+}
+
+void trail_add_load(struct trail *trail, int64_t from_ns, int64_t to_ns, double share)
+{
+	for (guint i = trail->steps->len; i-- > 0;) {
+		struct step *step = &g_array_index(trail->steps, struct step, i);
+		if (step->to_ns <= from_ns)
+			break;
+		int64_t overlap_ns = MIN(step->to_ns, to_ns) - MAX(step->from_ns, from_ns);
+		if (overlap_ns > 0)
+			step->load +=
+				share * (double)overlap_ns / (double)(step->to_ns - step->from_ns);
+	}
+}
+
+void trail_observe(struct trail *trail, int64_t from_ns, int64_t to_ns, double mb, double weight)
+{
+	/* Memory that came between the readings is only given to the stack that ran at the second.
+	 */
+	const struct tally *at_reading = NULL;
+	for (guint i = trail->steps->len; i-- > 0;) {
+		struct step *step = &g_array_index(trail->steps, struct step, i);
+		if (step->to_ns <= from_ns)
+			break;
+		if (step->to_ns > to_ns) {
+			at_reading = step->tally;
+			continue;
+		}
+		step->mb = step->tally == at_reading ? mb : MIN(mb, trail->mb);
+		step->weight = weight;
+	}
+	trail->mb = mb;
+}
+
+void trail_charge(struct trail *trail, int64_t until_ns)
+{
+	int devices = MAX(__builtin_popcountll(trail->devices), 1);
+	guint charged = 0;
+	for (; charged < trail->steps->len; charged++) {
+		const struct step *step = &g_array_index(trail->steps, struct step, charged);
+		if (step->to_ns > until_ns)
+			break;
+		double seconds = step->weight * (double)(step->to_ns - step->from_ns) / NS_PER_SEC;
+		double *of = step->tally->figures.of;
+		of[GPU_OBSERVED_SEC] += seconds;
+		of[GPU_SEC] += seconds * MIN(step->load / devices, 1);
+		of[GPU_MB_SEC] += seconds * step->mb;
+		of[GPU_PEAK_MB] = MAX(of[GPU_PEAK_MB], step->mb);
+	}
+	g_array_remove_range(trail->steps, 0, charged);
+}
+
+void trail_abandon(struct trail *trail)
+{
+	for (guint i = 0; i < trail->steps->len; i++)
+		g_array_index(trail->steps, struct step, i).weight = 0;
+	trail_charge(trail, INT64_MAX); /* which leaves only their peaks */
+}
