@@ -1,0 +1,148 @@
+/* The doctor's checks of one process. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <unistd.h>
+
+#include "cli/doctor.h"
+#include "cpython/runtime.h"
+
+static const char *path_at(const GArray *mappings, uint64_t address)
+{
+	const struct mapping *mapping = spans_find(mappings, address);
+	return mapping ? mapping->path : "a file that has gone";
+}
+
+static bool has_own_namespace(pid_t pid, const char *link)
+{
+	g_autofree char *theirs = proc_readlink(pid, link);
+	g_autofree char *ours = proc_readlink(getpid(), link);
+	return g_strcmp0(theirs, ours) != 0;
+}
+
+static bool check_access(struct doctor *doctor, pid_t pid)
+{
+	SCOPED_FD int memory_fd = proc_open(pid, "mem", O_RDONLY);
+	if (memory_fd < 0 && (errno == EACCES || errno == EPERM)) {
+		doctor_row(doctor, VERDICT_FAIL, "Process", "no permission to read process %d",
+			   pid);
+		doctor_remedy("%s", doctor->capabilities >> CAP_SYS_PTRACE & 1
+					    ? "see which security module protects it"
+					    : "use sudo; in Docker, add --cap-add SYS_PTRACE");
+		return false;
+	}
+	g_autofree char *program = proc_readlink(pid, "exe");
+	if (!program) {
+		doctor_row(doctor, VERDICT_FAIL, "Process", "%d has exited or is a kernel thread",
+			   pid);
+		doctor_remedy("give the PID of a running Python process");
+		return false;
+	}
+	doctor_row(doctor, VERDICT_OK, "Process", "%d runs %s%s%s", pid, program,
+		   has_own_namespace(pid, "ns/pid") ? ", in another PID namespace" : "",
+		   has_own_namespace(pid, "ns/mnt") ? ", with mounts of its own" : "");
+	return true;
+}
+
+static void suggest_another(struct runtime_finder *finder, pid_t pid)
+{
+	g_autoptr(GArray) descendants = proc_descendants(pid);
+	for (guint i = 0; i < descendants->len; i++) {
+		struct runtime runtime;
+		pid_t child = g_array_index(descendants, pid_t, i);
+		if (runtime_find(finder, child, false, &runtime, NULL) == RUNTIME_FOUND) {
+			doctor_remedy("try its descendant %d, which runs %s", child,
+				      runtime.interpreter->name);
+			return;
+		}
+	}
+	doctor_remedy("give the PID of a Python process");
+}
+
+static void check_allocator(struct doctor *doctor, const struct runtime *runtime,
+			    const GArray *mappings)
+{
+	const struct libc *libc = &runtime->libc;
+	const char *path = path_at(mappings, libc->module.code.start);
+	if (runtime->has_own_malloc) {
+		doctor_row(doctor, VERDICT_NOTE, "Allocator",
+			   "that of %s, so memory is estimated from the pages that it touches",
+			   path_at(mappings, runtime->own_malloc_address));
+		doctor_remedy("to see each block, run the program with the C library's malloc");
+	} else if (!libc->module.file) {
+		doctor_row(doctor, VERDICT_NOTE, "Allocator",
+			   "not found, so memory is seen only as mappings and page faults");
+	} else if (!libc->is_glibc) {
+		doctor_row(doctor, VERDICT_NOTE, "Allocator",
+			   "that of %s, not glibc, so frees are missed while the probes are off",
+			   path);
+	} else {
+		doctor_row(doctor, VERDICT_OK, "Allocator", "glibc's malloc, in %s", path);
+	}
+	if (runtime->interpreter->version->free_threaded)
+		doctor_row(doctor, VERDICT_NOTE, "Objects",
+			   "are in mimalloc, so they are estimated from the pages that it touches");
+}
+
+static void check_usdt(struct doctor *doctor, const char *topic, const struct probe_set *probes,
+		       const char *fallback)
+{
+	if (probes->count)
+		doctor_row(doctor, VERDICT_OK, topic, "%u USDT sites", probes->count);
+	else
+		doctor_row(doctor, VERDICT_NOTE, topic, "no USDT sites; times come from %s",
+			   fallback);
+}
+
+static void check_probes(struct doctor *doctor, const struct runtime *runtime)
+{
+	const struct libc *libc = &runtime->libc;
+	doctor_row(doctor, libc->allocators.count ? VERDICT_OK : VERDICT_NOTE, "malloc probes",
+		   "%u sites in the C library", libc->allocators.count);
+	if (libc->copiers.count)
+		doctor_row(doctor, VERDICT_OK, "memcpy probe",
+			   "counts copies from %" PRIu64 " bytes", libc->min_copy_bytes);
+	else
+		doctor_row(doctor, VERDICT_NOTE, "memcpy probe",
+			   "no site, so copies are not counted");
+	check_usdt(doctor, "GC probes", &runtime->collector_probes, "the collector's state");
+	check_usdt(doctor, "Import probes", &runtime->import_probes, "the stacks");
+}
+
+static void check_runtime(struct doctor *doctor, pid_t pid, const struct runtime *runtime)
+{
+	g_autoptr(GArray) mappings = proc_code_mappings(pid);
+	doctor_row(doctor, VERDICT_OK, "Interpreter", "%s, in %s", runtime->interpreter->name,
+		   path_at(mappings, runtime->module.code.start));
+	check_allocator(doctor, runtime, mappings);
+	check_probes(doctor, runtime);
+	if (runtime->jit_is_on) {
+		doctor_row(doctor, VERDICT_NOTE, "JIT", "is on, so time may move between lines");
+		doctor_remedy("run the program with PYTHON_JIT=0");
+	}
+	for (guint i = 0; i < mappings->len; i++)
+		if (strstr(g_array_index(mappings, struct mapping, i).path, "/_greenlet."))
+			doctor_row(doctor, VERDICT_NOTE, "Greenlets",
+				   "only the running one is seen");
+}
+
+void doctor_examine_process(struct doctor *doctor, pid_t pid)
+{
+	if (!check_access(doctor, pid))
+		return;
+	struct runtime_finder *finder = runtime_finder_create();
+	struct runtime runtime;
+	g_autoptr(GError) error = NULL;
+	enum runtime_search result = runtime_find(finder, pid, true, &runtime, &error);
+	if (result == RUNTIME_ABSENT) {
+		doctor_row(doctor, VERDICT_FAIL, "Interpreter", "none found: this is not Python");
+		suggest_another(finder, pid);
+	} else if (result == RUNTIME_REFUSED) {
+		doctor_error(doctor, "Interpreter", error);
+		doctor_remedy("run the program on one of those");
+	} else {
+		check_runtime(doctor, pid, &runtime);
+	}
+	runtime_finder_destroy(finder);
+}
