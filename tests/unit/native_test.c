@@ -181,6 +181,14 @@ Test(native, unwinds_from_every_instruction)
 	cr_expect_geq(complete_steps + 4, steps);
 	cr_expect_geq(complete_steps, steps_in_library);
 }
+
+Test(native, unwinds_code_that_has_no_unwind_tables)
+{
+	load("-fno-exceptions -fno-asynchronous-unwind-tables", "true");
+	enter(report, 1);
+	expect_stack("^report libt.so\\S+ shapes::draw<int> " CALLERS ".* _start $", COPY_BYTES,
+		     true);
+}
 #endif
 
 #define LINK_DEBUG_FILE "objcopy --add-gnu-debuglink=libt.debug libt.so"

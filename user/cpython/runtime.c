@@ -1,12 +1,16 @@
 #include "cpython/runtime.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "target/usdt.h"
+
+#define MAX_EXAMINED_LIBRARIES 4096
 
 struct runtime_finder {
 	struct elf_cache *files;
 	struct native_catalog *natives;
+	GHashTable *examined; /* a set of names for libraries that held no interpreter */
 };
 
 static const char *const python_names[] = { "libpython", "libpypy", "python", NULL };
@@ -21,6 +25,7 @@ struct runtime_finder *runtime_finder_create(void)
 	struct runtime_finder *finder = g_new(struct runtime_finder, 1);
 	finder->files = elf_cache_create();
 	finder->natives = native_catalog_create(finder->files);
+	finder->examined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return finder;
 }
 
@@ -28,6 +33,7 @@ void runtime_finder_destroy(struct runtime_finder *finder)
 {
 	if (!finder)
 		return;
+	g_hash_table_unref(finder->examined);
 	native_catalog_destroy(finder->natives);
 	elf_cache_destroy(finder->files);
 	g_free(finder);
@@ -42,6 +48,26 @@ static bool is_named(const struct mapping *mapping, const char *const *prefixes)
 	return false;
 }
 
+static char *library_key(const struct mapping *mapping)
+{
+	return g_strdup_printf("%" PRIx64 ":%" PRIx64 ":%s", mapping->device, mapping->inode,
+			       mapping->path);
+}
+
+/* Any library may hold an interpreter, but programs with none are searched again and again. */
+static bool is_unexamined(const struct runtime_finder *finder, const struct mapping *mapping)
+{
+	g_autofree char *key = library_key(mapping);
+	return !g_hash_table_contains(finder->examined, key);
+}
+
+static void mark_examined(struct runtime_finder *finder, const struct mapping *mapping)
+{
+	if (g_hash_table_size(finder->examined) == MAX_EXAMINED_LIBRARIES)
+		g_hash_table_remove_all(finder->examined);
+	g_hash_table_add(finder->examined, library_key(mapping));
+}
+
 /* Sorts the process's code into the program, the interpreter, libc and their support. */
 static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, struct runtime *runtime,
 		   struct module *program)
@@ -53,7 +79,8 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
 		bool is_program = g_strcmp0(mapping->path, program_path) == 0;
 		bool is_allocator = is_named(mapping, allocator_names);
-		runtime->has_own_malloc |= is_allocator;
+		if (is_allocator)
+			runtime->own_malloc_address = mapping->span.start;
 		if (strcmp(mapping->path, "[vdso]") == 0)
 			runtime->vdso = mapping->span;
 		if ((is_allocator || is_named(mapping, support_names)) &&
@@ -63,18 +90,22 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 		struct module module;
 		bool worth_opening =
 			is_program || is_named(mapping, libc_names) ||
-			(!runtime->module.file && (thorough || is_named(mapping, python_names)));
+			(!runtime->module.file && (thorough || is_named(mapping, python_names) ||
+						   is_unexamined(finder, mapping)));
 		if (!worth_opening || !elf_cache_open(finder->files, pid, NULL, mapping, &module))
 			continue;
 		if (is_program)
 			*program = module;
-		if (interpreter_is_in(module.file) && (is_program || !runtime->module.file))
+		if (!interpreter_is_in(module.file))
+			mark_examined(finder, mapping);
+		else if (is_program || !runtime->module.file)
 			runtime->module = module;
 		if (libc_is_in(module.file))
 			runtime->libc.module = module;
 		else if (is_program && elf_file_export(module.file, "malloc"))
-			runtime->has_own_malloc = true;
+			runtime->own_malloc_address = mapping->span.start;
 	}
+	runtime->has_own_malloc = runtime->own_malloc_address != 0;
 }
 
 /* A program that embeds libpython may hold the live copy of a variable itself. */

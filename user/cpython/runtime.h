@@ -22,6 +22,7 @@ struct runtime {
 		uint64_t coroutine, generator, generator_step, string, integer;
 	} types; /* the addresses of type objects */
 	bool has_own_malloc;
+	uint64_t own_malloc_address; /* in the file that has it */
 	bool jit_is_on;
 };
 
@@ -36,7 +37,7 @@ enum runtime_search {
 	RUNTIME_REFUSED, /* *error names the interpreter */
 };
 
-/* Looks in the program and in libraries named after Python, or if `thorough` in all of them. */
+/* Unless `thorough`, it passes over libraries in which an earlier search found no interpreter. */
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
 				 struct runtime *runtime, GError **error);
 

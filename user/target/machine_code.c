@@ -16,6 +16,7 @@ bool site_is_trapping(const struct probe_site *site, uint64_t ip)
 #define MAX_COPY_PATH_INSTRUCTIONS 32
 #define MAX_COPY_THRESHOLD_BYTES (64U << 10)
 #define MAX_FUNCTION_BYTES (4U << 20)
+#define MAX_RETURN_PATH_INSTRUCTIONS 512
 
 struct instruction {
 	ZydisDecodedInstruction decoded;
@@ -192,6 +193,100 @@ GArray *jumps_out_of(const struct code_reader *reader, struct span function)
 	return targets;
 }
 
+/* One way through a function. shape.return_address is where the stack pointer has got to. */
+struct return_path {
+	uint64_t address;
+	struct frame_shape shape;
+	bool frame_pointer_changed;
+};
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister which)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == which;
+}
+
+static bool reset_to_frame_pointer(struct return_path *path, int64_t offset)
+{
+	path->shape = (struct frame_shape){ .from_frame_pointer = true, .return_address = offset };
+	return !path->frame_pointer_changed;
+}
+
+static void pop(struct frame_shape *shape, bool into_frame_pointer)
+{
+	if (into_frame_pointer) {
+		shape->saves_frame_pointer = true;
+		shape->saved_frame_pointer = shape->return_address;
+	}
+	shape->return_address += 8;
+}
+
+/* Returns false if the instruction moves the stack pointer in a way that is not understood. */
+static bool follow_stack(const struct instruction *at, struct return_path *path)
+{
+	const ZydisDecodedOperand *to = &at->operands[0];
+	const ZydisDecodedOperand *from = &at->operands[1];
+	switch (at->decoded.mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		return true;
+	case ZYDIS_MNEMONIC_PUSH:
+		path->shape.return_address -= 8;
+		return true;
+	case ZYDIS_MNEMONIC_POP:
+		pop(&path->shape, is_register(to, ZYDIS_REGISTER_RBP));
+		return !is_register(to, ZYDIS_REGISTER_RSP);
+	case ZYDIS_MNEMONIC_LEAVE:
+		if (!reset_to_frame_pointer(path, 0))
+			return false;
+		pop(&path->shape, true);
+		return true;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		if (from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			return false;
+		path->shape.return_address += at->decoded.mnemonic == ZYDIS_MNEMONIC_ADD
+						      ? from->imm.value.s
+						      : -from->imm.value.s;
+		return true;
+	case ZYDIS_MNEMONIC_LEA:
+		return from->mem.base == ZYDIS_REGISTER_RBP && !from->mem.index &&
+		       reset_to_frame_pointer(path, from->mem.disp.value);
+	default:
+		return false;
+	}
+}
+
+/* A branch is taken only if the way past it fails: a call that never returns is usually there. */
+bool frame_shape_at(const struct code_reader *reader, uint64_t address, struct frame_shape *shape)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	struct return_path paths[MAX_RETURN_PATH_INSTRUCTIONS + 1];
+	size_t count = 0;
+	paths[count++] = (struct return_path){ .address = address };
+	while (count && g_hash_table_size(seen) < MAX_RETURN_PATH_INSTRUCTIONS) {
+		struct return_path path = paths[--count];
+		struct instruction at;
+		if (!g_hash_table_add(seen, GSIZE_TO_POINTER(path.address)) ||
+		    !decode(reader, path.address, &at))
+			continue;
+		ZydisMnemonic mnemonic = at.decoded.mnemonic;
+		if (mnemonic == ZYDIS_MNEMONIC_RET) {
+			*shape = path.shape;
+			return shape->return_address >= 0;
+		}
+		if (writes(&at, ZYDIS_REGISTER_RSP) && !follow_stack(&at, &path))
+			continue;
+		path.frame_pointer_changed |= writes(&at, ZYDIS_REGISTER_RBP);
+		path.address = at.site.target;
+		if (at.site.target)
+			paths[count++] = path;
+		path.address = at.site.next;
+		if (mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_HLT &&
+		    mnemonic != ZYDIS_MNEMONIC_UD2 && mnemonic != ZYDIS_MNEMONIC_INT3)
+			paths[count++] = path;
+	}
+	return false;
+}
+
 #else
 
 #define INSTRUCTION_BYTES 4
@@ -218,6 +313,11 @@ struct probe_site site_for_large_copies(const struct code_reader *reader, uint64
 GArray *jumps_out_of(const struct code_reader *reader, struct span function)
 {
 	return g_array_new(FALSE, FALSE, sizeof(uint64_t));
+}
+
+bool frame_shape_at(const struct code_reader *reader, uint64_t address, struct frame_shape *shape)
+{
+	return false;
 }
 
 #endif

@@ -41,4 +41,14 @@ bool site_is_trapping(const struct probe_site *site, uint64_t ip);
 /* Returns an array of uint64_t: the targets of the direct jumps that leave a function. */
 GArray *jumps_out_of(const struct code_reader *reader, struct span function);
 
+/* Where a frame keeps what its caller needs, in bytes above the stack or the frame pointer. */
+struct frame_shape {
+	bool from_frame_pointer;
+	bool saves_frame_pointer;
+	int64_t return_address, saved_frame_pointer;
+};
+
+/* For code with no unwind tables, such as musl: follows it from an instruction to a return. */
+bool frame_shape_at(const struct code_reader *reader, uint64_t address, struct frame_shape *shape);
+
 #endif

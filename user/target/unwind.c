@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "target/machine_code.h"
+
 #ifdef __x86_64__
 enum {
 	DWARF_FP = 6,
@@ -22,24 +24,47 @@ enum {
 #define MAX_CACHED_RULES 8192 /* for each file */
 #define MAX_OPERATIONS 32
 
-/* Returns the rules for an address in the file, or NULL. They last until the next call. */
-static Dwarf_Frame *rules_at(struct elf_file *file, uint64_t address)
+struct rule {
+	Dwarf_Frame *frame; /* from the file's tables */
+	bool has_shape;     /* or else from its code */
+	struct frame_shape shape;
+};
+
+static void rule_destroy(void *rule)
 {
-	GHashTable *cache = elf_file_part(file, PART_UNWIND_RULES);
+	free(((struct rule *)rule)->frame);
+	g_free(rule);
+}
+
+static size_t read_code(void *file, uint64_t address, void *to, size_t size)
+{
+	return elf_file_read(file, address, to, size);
+}
+
+/* The result lasts until the next call. */
+static const struct rule *rule_for(const struct unwinder *unwinder, const struct module *module)
+{
+	GHashTable *cache = elf_file_part(module->file, PART_UNWIND_RULES);
 	if (!cache) {
-		cache = g_hash_table_new_full(NULL, NULL, NULL, free);
-		elf_file_set_part(file, PART_UNWIND_RULES, cache,
+		cache = g_hash_table_new_full(NULL, NULL, NULL, rule_destroy);
+		elf_file_set_part(module->file, PART_UNWIND_RULES, cache,
 				  (GDestroyNotify)g_hash_table_unref);
 	}
-	Dwarf_Frame *rules = NULL;
-	if (g_hash_table_lookup_extended(cache, GSIZE_TO_POINTER(address), NULL, (void **)&rules))
-		return rules;
+	uint64_t ip = unwinder->registers.ip - module->bias;
+	void *key = GSIZE_TO_POINTER(ip << 1 | unwinder->interrupted);
+	struct rule *rule = g_hash_table_lookup(cache, key);
+	if (rule)
+		return rule;
 	if (g_hash_table_size(cache) == MAX_CACHED_RULES)
 		g_hash_table_remove_all(cache);
-	if (dwarf_cfi_addrframe(elf_file_cfi(file), address, &rules) != 0)
-		rules = NULL;
-	g_hash_table_insert(cache, GSIZE_TO_POINTER(address), rules);
-	return rules;
+	rule = g_new0(struct rule, 1);
+	g_hash_table_insert(cache, key, rule);
+	if (dwarf_cfi_addrframe(elf_file_cfi(module->file),
+				unwinder_address(unwinder) - module->bias, &rule->frame) != 0) {
+		struct code_reader reader = { .read_code = read_code, .context = module->file };
+		rule->has_shape = frame_shape_at(&reader, ip, &rule->shape);
+	}
+	return rule;
 }
 
 static bool read_stack(const struct unwinder *unwinder, uint64_t address, uint64_t *word)
@@ -153,13 +178,12 @@ static enum unwind_step restore(const struct unwinder *unwinder, Dwarf_Frame *ru
 	return UNWIND_STEPPED;
 }
 
-enum unwind_step unwinder_step(struct unwinder *unwinder, const struct module *module)
+static enum unwind_step step_by_tables(struct unwinder *unwinder, Dwarf_Frame *rules)
 {
-	Dwarf_Frame *rules = rules_at(module->file, unwinder_address(unwinder) - module->bias);
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
 	uint64_t frame_address = 0;
-	if (!rules || dwarf_frame_cfa(rules, &ops, &count) != 0 ||
+	if (dwarf_frame_cfa(rules, &ops, &count) != 0 ||
 	    !evaluate(unwinder, ops, count, 0, &frame_address))
 		return UNWIND_FAILED;
 
@@ -179,4 +203,30 @@ enum unwind_step unwinder_step(struct unwinder *unwinder, const struct module *m
 	unwinder->registers = caller;
 	unwinder->interrupted = is_signal;
 	return UNWIND_STEPPED;
+}
+
+static enum unwind_step step_by_shape(struct unwinder *unwinder, const struct frame_shape *shape)
+{
+	struct native_registers *registers = &unwinder->registers;
+	uint64_t base = shape->from_frame_pointer ? registers->fp : registers->sp;
+	uint64_t slot = base + (uint64_t)shape->return_address;
+	uint64_t fp_slot = base + (uint64_t)shape->saved_frame_pointer;
+	uint64_t ip = 0;
+	uint64_t fp = registers->fp;
+	/* A slot below the stack pointer has yet to be pushed. */
+	if (slot < registers->sp || !read_stack(unwinder, slot, &ip) ||
+	    (shape->saves_frame_pointer && fp_slot >= registers->sp &&
+	     !read_stack(unwinder, fp_slot, &fp)))
+		return UNWIND_FAILED;
+	*registers = (struct native_registers){ .ip = ip, .sp = slot + sizeof(ip), .fp = fp };
+	unwinder->interrupted = false;
+	return UNWIND_STEPPED;
+}
+
+enum unwind_step unwinder_step(struct unwinder *unwinder, const struct module *module)
+{
+	const struct rule *rule = rule_for(unwinder, module);
+	if (rule->frame)
+		return step_by_tables(unwinder, rule->frame);
+	return rule->has_shape ? step_by_shape(unwinder, &rule->shape) : UNWIND_FAILED;
 }

@@ -1,4 +1,4 @@
-/* Steps from a native frame to its caller's, by a file's unwind tables and a copy of the stack. */
+/* Steps from a native frame to its caller's, with a copy of the stack. */
 #ifndef SCALENE_TARGET_UNWIND_H
 #define SCALENE_TARGET_UNWIND_H
 
