@@ -6,7 +6,7 @@
 
 struct hook;
 
-/* Changes our environment, for the program to inherit. Returns NULL if there is no need. */
+/* Changes our environment, for the program to inherit; --disable-jit too. May return NULL. */
 struct hook *hook_install(const struct options *options);
 void hook_remove(struct hook **hook);
 

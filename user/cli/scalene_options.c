@@ -114,7 +114,7 @@ const struct option scalene_option_table[] = {
 	{ "no-async", NULL, FOR_RECORDING, "leave awaits out", SETS(capture.no_awaits) },
 	{ "profile-system-libraries", NULL, FOR_RECORDING, "the same as --profile-all",
 	  SETS(capture.scope.everything) },
-	{ "python", "PATH", FOR(LAUNCH), "the interpreter for a script or a module",
+	{ "python", "PATH", FOR_ALL, "the interpreter for a script or a module",
 	  .set = set_python },
 	{ "hook", NULL, FOR(LAUNCH), "provide @profile and scalene_profiler, used or not",
 	  SETS(scalene.hook) },
@@ -261,8 +261,6 @@ bool scalene_options_settle(struct options *options, GError **error)
 	const struct scalene_options *scalene = &options->scalene;
 	if (scalene->hook && scalene->no_hook)
 		return fail(error, "give either --hook or --no-hook, not both");
-	if (scalene->python && !scalene->script->len)
-		say("--python has no effect: the command after -- names its own interpreter");
 	if (scalene->disable_jit && options->action == ACTION_ATTACH)
 		say("--disable-jit has no effect on a running process; restart it with "
 		    "PYTORCH_JIT=0 and JAX_DISABLE_JIT=1");
