@@ -105,11 +105,11 @@ struct {
 } ring __weak SEC(".maps");
 
 /* Defined in stack.bpf.c. */
-extern bool finished;
+extern bool paused;
 extern __u64 losses[KERNEL_LOSSES];
 extern __u32 page_shift;
 
-/* These return nothing useful, but the verifier of Linux 6.1 needs a result from each. */
+/* Where one has no result to give it returns 0: Linux 6.1's verifier takes no void function. */
 int stack_find_top(struct walk *walk, struct thread *thread);
 int stack_walk(struct walk *walk);
 __u64 stack_signature(struct walk *walk);
@@ -119,17 +119,23 @@ int stack_add_native(struct walk *walk);
 int wait_end(struct thread *thread, __u64 now_ns);
 int wait_adopt(struct thread *thread, __u64 thread_pointer);
 int wait_close(struct thread *thread);
+int wait_peek(struct thread *thread);
 
 static __always_inline void count_loss(enum kernel_loss cause)
 {
 	__sync_fetch_and_add(&losses[cause], 1);
 }
 
-static __always_inline struct thread *thread_of(struct task_struct *task)
+/* Tasks are followed through forks and execs even while nothing is measured. */
+static __always_inline struct thread *followed_thread(struct task_struct *task)
 {
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-	return thread && thread->image && thread->state != THREAD_ENDED && !finished ? thread
-										     : NULL;
+	return thread && thread->image && thread->state != THREAD_ENDED ? thread : NULL;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return paused ? NULL : followed_thread(task);
 }
 
 static __always_inline struct image_config *config_of(const struct thread *thread)
@@ -146,20 +152,25 @@ static __always_inline struct image_state *state_of(const struct thread *thread)
 
 /* How many eighths of the ring may be full. A flood of one kind must not crowd out the next. */
 enum urgency {
+	URGENCY_C_STACK = 5,
 	URGENCY_PROBE = 6,
 	URGENCY_SAMPLE = 7,
 	URGENCY_LIFECYCLE = 8,
 };
+
+static __always_inline bool ring_has_room(enum urgency urgency)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <=
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * urgency;
+}
 
 /* Returns 0 on success. User space polls, so only lifecycle events pay for a wake-up. */
 static __always_inline long ring_send(void *record, __u64 size, enum urgency urgency)
 {
 	if (urgency == URGENCY_LIFECYCLE)
 		return bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
-	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-	    bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * urgency)
-		return -1;
-	return bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);
+	return ring_has_room(urgency) ? bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)
+				      : -1;
 }
 
 static __always_inline void event_init(struct event *event, enum event_kind kind,

@@ -9,6 +9,7 @@
 #define MAX_CODE_PART_BYTES (4 << 20)
 #define CODE_CHUNK_BYTES 4096
 #define NATIVE_STACK_WORDS 96
+#define C_STACK_BYTES (32 << 10)
 #define WAIT_SLOTS 8
 #define MAX_MODULE_NAME_BYTES 256
 /* In a reservation, a fault on the middle page of a granule stands for all of it. */
@@ -109,7 +110,8 @@ struct image_config {
 	__u8 copy_window;   /* nonzero while the copy probe is on */
 	__u8 glibc_chunks;  /* a block's size can be read from the word before it */
 	__u32 min_copy_bytes;
-	__u32 gc_window; /* as alloc_window, for the collector's probes */
+	__u32 gc_window;                  /* as alloc_window, for the collector's probes */
+	__u64 eval_loop, eval_loop_bytes; /* a tick in this code has no C frames to show */
 };
 
 enum event_kind {
@@ -118,10 +120,14 @@ enum event_kind {
 	EVENT_EXEC,
 	EVENT_EXIT,
 	EVENT_THREAD_END,
+	EVENT_THREAD_NAME,
+	EVENT_C_STACK, /* a struct c_stack, for the tick that follows */
 	EVENT_TICK,
 	EVENT_BLOCKED,
 	EVENT_FOUND_BLOCKED, /* as EVENT_BLOCKED, but user space must read the stack */
 	EVENT_WAIT_TOTAL,
+	EVENT_WAIT_SO_FAR, /* the slot goes on counting; the time is that of the event that opened
+			      it */
 	EVENT_MAP,
 	EVENT_REMAP,
 	EVENT_UNMAP,
@@ -148,6 +154,7 @@ enum event_flag {
 	FLAG_WAITS_FOR_GIL = 1 << 8,
 	FLAG_COLLECTING = 1 << 9,    /* inside the cycle collector */
 	FLAG_IN_ALLOCATOR = 1 << 10, /* the heap grew for a block that has an event of its own */
+	FLAG_SENT_C_STACK = 1 << 11,
 };
 
 struct native_registers {
@@ -196,6 +203,11 @@ struct event {
 	struct native_registers user;
 };
 _Static_assert(sizeof(struct event) == 104, "event has hidden padding");
+
+struct c_stack {
+	struct event event; /* its memory.address and size say what was copied */
+	__u8 bytes[C_STACK_BYTES];
+};
 
 enum code_part_kind {
 	CODE_NAME,
@@ -248,12 +260,16 @@ enum kernel_loss {
 	LOST_COPIES,
 	LOST_TASKS,
 	LOST_INTERPRETER_EVENTS,
+	LOST_C_STACKS,
 	KERNEL_LOSSES,
 };
 
 /* What the task iterator is asked to do. */
 enum sweep {
-	SWEEP_ADOPT,
+	SWEEP_ADOPT, /* one process, or with no PID all that are followed already */
+	SWEEP_PEEK,
+	SWEEP_PAUSE,
+	SWEEP_CATCH_UP, /* after a pause: memory that came meanwhile belongs to no line */
 	SWEEP_FINISH,
 };
 

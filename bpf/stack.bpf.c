@@ -11,7 +11,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-bool finished;
+bool paused;
 __u64 losses[KERNEL_LOSSES];
 __u32 page_shift;
 

@@ -7,6 +7,8 @@ __u32 sweep_pid;
 __u32 sweep_image;
 __u32 sweep_adopted;
 
+bool no_children;
+
 __u32 last_image;
 /* User space knows tasks by their numbers in its own PID namespace, which is this deep. */
 __u32 namespace_level;
@@ -50,20 +52,28 @@ static __always_inline struct thread *thread_begin(struct task_struct *task, __u
 	return thread;
 }
 
+static __always_inline void send_name(enum event_kind kind, const struct thread *thread,
+				      struct task_struct *task)
+{
+	struct event event;
+	event_init(&event, kind, thread);
+	bpf_core_read(event.thread.name, sizeof(event.thread.name), &task->comm);
+	if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
+		count_loss(LOST_TASKS);
+}
+
 static __always_inline void thread_end(struct thread *thread, struct task_struct *task)
 {
 	wait_close(thread);
-	struct event event;
-	event_init(&event, EVENT_THREAD_END, thread);
-	bpf_core_read(event.thread.name, sizeof(event.thread.name), &task->comm);
-	bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP);
+	send_name(EVENT_THREAD_END, thread, task);
 }
 
-static __always_inline void announce(enum event_kind kind, const struct thread *thread,
+static __always_inline void announce(enum event_kind kind, const struct thread *thread, __u32 image,
 				     __u32 previous_image)
 {
 	struct event event;
 	event_init(&event, kind, thread);
+	event.image = image;
 	event.process.pid = thread->tid;
 	event.process.previous_image = previous_image;
 	if (ring_send(&event, sizeof(event), URGENCY_LIFECYCLE))
@@ -75,7 +85,7 @@ int on_fork(__u64 *arguments)
 {
 	struct task_struct *parent_task = (struct task_struct *)arguments[0];
 	struct task_struct *child_task = (struct task_struct *)arguments[1];
-	struct thread *parent = thread_of(parent_task);
+	struct thread *parent = followed_thread(parent_task);
 	if (!parent)
 		return 0;
 	if (child_task->tgid == parent_task->tgid) {
@@ -83,12 +93,17 @@ int on_fork(__u64 *arguments)
 		return 0;
 	}
 
-	__u32 image = image_begin(child_task);
-	struct thread *child = image ? thread_begin(child_task, image) : NULL;
-	if (!child)
-		return 0;
-	/* Copied here, so that the child is profiled from its first instruction. */
+	/* A wrapper's children are followed in any case, since one of them will be the program. */
 	struct image_config *inherited = config_of(parent);
+	__u32 image = no_children && inherited ? 0 : image_begin(child_task);
+	struct thread *child = image ? thread_begin(child_task, image) : NULL;
+	if (!child) {
+		/* It has a copy of its parent's breakpoints, which user space must take away. */
+		if (inherited && child_task->mm != parent_task->mm)
+			announce(EVENT_FORK, parent, 0, parent->image);
+		return 0;
+	}
+	/* Copied here, so that the child is profiled from its first instruction. */
 	if (inherited) {
 		struct image_config config = *inherited;
 		config.alloc_window = 0;
@@ -96,7 +111,7 @@ int on_fork(__u64 *arguments)
 		config.gc_window = 0;
 		bpf_map_update_elem(&image_configs, &image, &config, BPF_ANY);
 	}
-	announce(EVENT_FORK, child, parent->image);
+	announce(EVENT_FORK, child, image, parent->image);
 	return 0;
 }
 
@@ -104,7 +119,7 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	struct thread *thread = thread_of(task);
+	struct thread *thread = followed_thread(task);
 	if (!thread)
 		return 0;
 	__u32 previous_image = thread->image;
@@ -117,7 +132,7 @@ int on_exec(__u64 *arguments)
 	thread->call.window = 0;
 	thread->gc_window = 0;
 	thread->state = THREAD_UNTRACKED;
-	announce(EVENT_EXEC, thread, previous_image);
+	announce(EVENT_EXEC, thread, thread->image, previous_image);
 	return 0;
 }
 
@@ -125,25 +140,28 @@ SEC("tp_btf/sched_process_exit")
 int on_task_exit(__u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	struct thread *thread = thread_of(task);
+	struct thread *thread = followed_thread(task);
 	if (!thread)
 		return 0;
 	thread_end(thread, task);
 	if (task->signal->live.counter == 0)
-		announce(EVENT_EXIT, thread, 0);
+		announce(EVENT_EXIT, thread, thread->image, 0);
 	return 0;
 }
 
 static __always_inline void adopt(struct task_struct *task)
 {
 	namespace_level = bpf_get_current_task_btf()->thread_pid->level;
-	if (!task->mm || (task->flags & PF_EXITING) || visible_id(task->group_leader) != sweep_pid)
+	if (!task->mm || (task->flags & PF_EXITING) ||
+	    (sweep_pid && visible_id(task->group_leader) != sweep_pid))
 		return;
 
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	if (thread && !sweep_image)
 		sweep_image = thread->image;
 	if (!thread) {
+		if (!sweep_pid)
+			return;
 		if (!sweep_image)
 			sweep_image = image_begin(task);
 		thread = sweep_image ? thread_begin(task, sweep_image) : NULL;
@@ -151,12 +169,20 @@ static __always_inline void adopt(struct task_struct *task)
 			return;
 		sweep_adopted++;
 	}
-	if (thread->state != THREAD_UNTRACKED || !config_of(thread))
+	if (paused || thread->state != THREAD_UNTRACKED || !config_of(thread))
 		return;
 	if (!is_on_cpu(task))
 		wait_adopt(thread, THREAD_POINTER(task));
 	if (is_on_cpu(task))
 		wait_end(thread, bpf_ktime_get_ns());
+}
+
+static __always_inline void catch_up(const struct thread *thread, struct mm_struct *mm)
+{
+	struct image_state *state = state_of(thread);
+	if (state && mm)
+		*state = (struct image_state){ .brk = mm->brk,
+					       .resident_pages = resident_pages(mm) };
 }
 
 SEC("iter/task")
@@ -169,8 +195,19 @@ int sweep_tasks(struct bpf_iter__task *context)
 		adopt(task);
 		return 0;
 	}
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-	if (thread && thread->state != THREAD_ENDED)
+	struct thread *thread = followed_thread(task);
+	if (!thread)
+		return 0;
+	if (sweep_kind == SWEEP_FINISH) {
 		thread_end(thread, task);
+	} else if (sweep_kind == SWEEP_CATCH_UP) {
+		catch_up(thread, task->mm);
+	} else if (sweep_kind == SWEEP_PAUSE) {
+		wait_close(thread);
+		thread->state = THREAD_UNTRACKED;
+	} else {
+		wait_peek(thread);
+		send_name(EVENT_THREAD_NAME, thread, task);
+	}
 	return 0;
 }

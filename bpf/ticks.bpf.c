@@ -1,6 +1,10 @@
 /* On-CPU time: one sample for each period of each CPU's clock. */
 #include "common.h"
 
+#define PAGE_BYTES 4096
+
+bool native_frames;
+
 /* User space knows where the entry probes are, but only this side sees a return probe. */
 static __always_inline bool in_return_probe(struct task_struct *task, struct pt_regs *user,
 					    const struct thread *thread,
@@ -11,6 +15,31 @@ static __always_inline bool in_return_probe(struct task_struct *task, struct pt_
 	return IS_RETURN_PROBE_SYSCALL(user) ||
 	       (trampoline_page && (ip - trampoline_page) >> page_shift == 0) ||
 	       (config->alloc_window && ip == thread->probed_return_ip);
+}
+
+static __always_inline bool send_c_stack(const struct thread *thread, struct pt_regs *user)
+{
+	struct c_stack *record = ring_has_room(URGENCY_C_STACK)
+					 ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0)
+					 : NULL;
+	if (!record) {
+		count_loss(LOST_C_STACKS);
+		return false;
+	}
+	event_init(&record->event, EVENT_C_STACK, thread);
+	record->event.user = (struct native_registers){ REG_IP(user), REG_SP(user), REG_FP(user),
+							REG_LINK(user) };
+	/* Whole pages, as far as they can be read: the stack may end at any of them. */
+	__u64 first_page = record->event.user.sp & ~(PAGE_BYTES - 1ULL);
+	record->event.memory.address = first_page;
+	for (__u64 size = 0; size < C_STACK_BYTES; size += PAGE_BYTES) {
+		if (bpf_probe_read_user(record->bytes + size, PAGE_BYTES,
+					(void *)(first_page + size)))
+			break;
+		record->event.memory.size = size + PAGE_BYTES;
+	}
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return true;
 }
 
 SEC("perf_event")
@@ -38,6 +67,9 @@ int on_tick(struct bpf_perf_event_data *context)
 		walk->event.flags |= FLAG_IN_KERNEL;
 	if (in_return_probe(task, user, thread, config))
 		walk->event.flags |= FLAG_IN_RETURN_PROBE;
+	if (native_frames && walk->event.tick.ip - config->eval_loop >= config->eval_loop_bytes &&
+	    send_c_stack(thread, user))
+		walk->event.flags |= FLAG_SENT_C_STACK;
 	struct image_state *state = state_of(thread);
 	if (state && state->gil_waiters > 0)
 		walk->event.tick.gil_waiters = state->gil_waiters;

@@ -40,6 +40,15 @@ static __always_inline void start_waiting(struct thread *thread, __u64 now_ns, b
 		__sync_fetch_and_add(&idle_sharers, 1);
 }
 
+/* What each waiting thread is owed for the idle time that is passing, if no thread runs. */
+static __always_inline __u64 idle_share(__u64 now_ns)
+{
+	__s64 sharers = idle_sharers;
+	__u64 idle_since_ns = last_stop_ns;
+	return sharers > 0 && now_ns > idle_since_ns ? (now_ns - idle_since_ns) / (__u64)sharers
+						     : 0;
+}
+
 /* Marks the thread as running. The sweep may race with the scheduler to do so; one of them wins. */
 __noinline int wait_end(struct thread *thread, __u64 now_ns)
 {
@@ -49,10 +58,9 @@ __noinline int wait_end(struct thread *thread, __u64 now_ns)
 	if (previous == THREAD_RUNNING)
 		return 0;
 
-	__s64 sharers = idle_sharers;
-	__u64 idle_since_ns = last_stop_ns;
-	if (__sync_fetch_and_add(&running_threads, 1) == 0 && sharers > 0 && now_ns > idle_since_ns)
-		__sync_fetch_and_add(&idle_clock_ns, (now_ns - idle_since_ns) / (__u64)sharers);
+	__u64 share_ns = idle_share(now_ns);
+	if (__sync_fetch_and_add(&running_threads, 1) == 0)
+		__sync_fetch_and_add(&idle_clock_ns, share_ns);
 	if (previous != THREAD_WAITING)
 		return 0;
 
@@ -88,6 +96,7 @@ __noinline int wait_adopt(struct thread *thread, __u64 thread_pointer)
 	thread->slot = 0;
 	thread->next_slot = 1;
 	thread->gil_role = 0;
+	thread->slots[0].walked_at_ns = event.time_ns;
 	if (ring_send(&event, sizeof(event), URGENCY_SAMPLE)) {
 		count_loss(LOST_WAITS);
 		thread->slot = WAIT_SLOTS;
@@ -101,22 +110,56 @@ __noinline int wait_adopt(struct thread *thread, __u64 thread_pointer)
 	return 0;
 }
 
+static __always_inline void send_slot(struct event *event, __u64 index,
+				      const struct wait_slot *slot)
+{
+	event->wait.slot = index;
+	event->wait.wait_ns += slot->wait_ns;
+	event->wait.idle_ns += slot->idle_ns;
+	event->wait.gil_held_ns = slot->gil_held_ns;
+	if (event->wait.wait_ns &&
+	    bpf_ringbuf_output(&ring, event, sizeof(*event), BPF_RB_NO_WAKEUP))
+		count_loss(LOST_WAITS);
+}
+
 static long send_slot_total(__u64 index, struct thread **context)
 {
 	struct thread *thread = *context;
 	index &= WAIT_SLOTS - 1;
-	struct wait_slot *slot = &thread->slots[index];
-	if (slot->wait_ns) {
-		struct event event;
-		event_init(&event, EVENT_WAIT_TOTAL, thread);
-		event.wait.slot = index;
-		event.wait.wait_ns = slot->wait_ns;
-		event.wait.idle_ns = slot->idle_ns;
-		event.wait.gil_held_ns = slot->gil_held_ns;
-		if (bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_NO_WAKEUP))
-			count_loss(LOST_WAITS);
+	struct event event;
+	event_init(&event, EVENT_WAIT_TOTAL, thread);
+	send_slot(&event, index, &thread->slots[index]);
+	thread->slots[index] = (struct wait_slot){ 0 };
+	return 0;
+}
+
+static long send_slot_so_far(__u64 index, struct thread **context)
+{
+	struct thread *thread = *context;
+	index &= WAIT_SLOTS - 1;
+	/* Copied first: a wait that ends meanwhile is then missed for now, not counted twice. */
+	struct wait_slot slot = thread->slots[index];
+	struct event event;
+	event_init(&event, EVENT_WAIT_SO_FAR, thread);
+	if (thread->state == THREAD_WAITING && thread->slot == index &&
+	    event.time_ns > thread->blocked_at_ns) {
+		event.wait.wait_ns = event.time_ns - thread->blocked_at_ns;
+		if (thread->shares_idle)
+			event.wait.idle_ns = idle_clock_ns - thread->idle_clock_at_block +
+					     (running_threads ? 0 : idle_share(event.time_ns));
 	}
-	*slot = (struct wait_slot){ 0 };
+	event.time_ns = slot.walked_at_ns;
+	send_slot(&event, index, &slot);
+	return 0;
+}
+
+/* Sends what the thread has waited until now, and changes nothing. */
+__noinline int wait_peek(struct thread *thread)
+{
+	if (!thread)
+		return 0;
+	struct thread *context = thread;
+	bpf_loop(WAIT_SLOTS, send_slot_so_far, &context, 0);
 	return 0;
 }
 

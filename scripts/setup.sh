@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(gcc libc6-dev clang meson ninja-build pkg-config python3 libbpf-dev libelf-dev
-	libdw-dev zlib1g-dev libglib2.0-dev libjansson-dev libyaml-dev)
+	libdw-dev zlib1g-dev libglib2.0-dev libjansson-dev libyaml-dev libyajl-dev libiberty-dev)
 if [ "$(uname -m)" = x86_64 ]; then
 	build_packages+=(libzydis-dev)
 fi

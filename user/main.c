@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/sudo.h"
 
 static int (*const commands[])(const struct options *options) = {
 	[ACTION_LAUNCH] = command_launch, [ACTION_ATTACH] = command_attach,
@@ -10,6 +11,8 @@ static int (*const commands[])(const struct options *options) = {
 
 int main(int argc, char **argv)
 {
+	if (sudo_is_helper(argc, argv))
+		return sudo_helper_main(argc, argv);
 	struct options options;
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_USAGE;

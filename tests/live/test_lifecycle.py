@@ -310,7 +310,8 @@ class TestRefusals:
 
     def test_without_btf(self, tmp_path):
         hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
-        command = ["unshare", "--mount", "sh", "-c", hide, "-", BINARY, "--", SYSTEM_PYTHON, "-V"]
+        command = ["unshare", "--mount", "sh", "-c", hide, "-", BINARY, "--require-bpf"]
+        command += ["--", SYSTEM_PYTHON, "-V"]
         result = subprocess.run(
             command, capture_output=True, text=True, cwd=tmp_path, env=ENVIRONMENT
         )

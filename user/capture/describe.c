@@ -1,12 +1,8 @@
 /* Records where a profile was taken and how far it can be trusted. */
-#include <math.h>
 #include <sys/utsname.h>
 
 #include "capture/session.h"
 #include "version.h"
-
-/* Below this share of all allocation, estimated parts do not make the totals estimates. */
-#define NEGLIGIBLE_SHARE 0.01
 
 static char *cpu_model(void)
 {
@@ -16,9 +12,8 @@ static char *cpu_model(void)
 	return model ? g_utf8_make_valid(model, -1) : NULL;
 }
 
-void describe_host(struct capture *capture)
+static void describe_host(struct environment *environment)
 {
-	struct environment *environment = &capture->profile->environment;
 	struct utsname system;
 	if (uname(&system) == 0) {
 		environment->kernel = g_utf8_make_valid(system.release, -1);
@@ -27,7 +22,6 @@ void describe_host(struct capture *capture)
 	environment->profiler = g_strdup("scalene-bpf " SCALENE_BPF_VERSION);
 	environment->cpu = cpu_model();
 	environment->cpu_count = g_get_num_processors();
-	environment->sampling_period_sec = (double)capture->period_ns / NS_PER_SEC;
 }
 
 /* Returns the script on a Python command line, or NULL for -c, -m and standard input. */
@@ -70,9 +64,14 @@ void describe_interpreter(struct capture *capture, const struct image *image)
 		profile_add_note(profile,
 				 "PYTHON_JIT=1 is set. Compiled code reports its position late, "
 				 "so functions are right but time may move between their lines.");
-	if (!capture->options->memory)
+	if (!profile->has_memory)
 		return;
 
+	if (runtime->libc.module.file && !runtime->libc.is_glibc)
+		profile_add_note(
+			profile,
+			"The C library is not glibc, so blocks that are freed while the malloc "
+			"probes are off cannot be checked, and may still count as held.");
 	if (!runtime->libc.copiers.count)
 		profile_add_note(profile, "The memcpy of this C library could not be located, so "
 					  "copies are not counted.");
@@ -90,82 +89,60 @@ void describe_interpreter(struct capture *capture, const struct image *image)
 	}
 }
 
-static void describe_losses(const struct capture *capture)
+void describe_libraries(struct capture *capture, const struct image *image)
 {
-	static const char *const causes[KERNEL_LOSSES] = {
-		[LOST_TICKS] = "cpu_samples",
-		[LOST_WAITS] = "waits",
-		[LOST_MEMORY_EVENTS] = "memory_events",
-		[LOST_COPIES] = "copies",
-		[LOST_TASKS] = "process_events",
-		[LOST_INTERPRETER_EVENTS] = "gc_and_import_events",
-	};
-	struct profile *profile = capture->profile;
-	for (int cause = 0; cause < KERNEL_LOSSES; cause++)
-		profile_add_loss(profile, causes[cause], kernel_losses(capture->kernel, cause));
-	profile_add_loss(profile, "events_skipped_by_kernel",
-			 kernel_skipped_events(capture->kernel));
-	profile_add_loss(profile, "stacks_unreadable", capture->stack_losses.unreadable);
-	profile_add_loss(profile, "stacks_truncated", capture->stack_losses.truncated);
-	profile_add_loss(profile, "blocks_untracked", capture->untracked_blocks);
-	if (kernel_reused_wait_stacks(capture->kernel))
-		profile_add_note(profile,
-				 "Threads switched too often to read each stack. Every wait was "
-				 "timed, but some went to a recent stack with the same six "
-				 "innermost frames.");
+	if (image->codes && native_process_has_library(image->native, "/_greenlet."))
+		profile_add_note(capture->profile,
+				 "The program uses greenlets. Only the running one is seen: its "
+				 "stack ends where it was spawned, and the time that greenlets "
+				 "spend parked is not on their lines.");
 }
 
-static double coverage(const struct capture *capture, enum probe_group group)
+struct profile *describe_run(const struct capture *capture)
 {
-	return floor(probes_coverage(capture->probes, group) * 1e6) / 1e6;
+	const struct profile *known = capture->profile;
+	struct profile *profile = profile_create();
+	strings_extend(profile->command, known->command);
+	strings_extend(profile->trust.notes, known->trust.notes);
+	profile->program = g_strdup(known->program);
+	profile->attached = known->attached;
+	profile->has_memory = known->has_memory;
+	profile->start_epoch_sec = known->start_epoch_sec;
+	profile->start_monotonic_sec = known->start_monotonic_sec;
+	profile->environment.python = g_strdup(known->environment.python);
+	profile->environment.git_commit = g_strdup(known->environment.git_commit);
+	profile->environment.sampling_period_sec = (double)capture->period_ns / NS_PER_SEC;
+	profile->trust.copy_threshold_bytes = known->trust.copy_threshold_bytes;
+	profile->trust.samples = capture->counts.samples;
+	describe_host(&profile->environment);
+	return profile;
 }
 
-void describe_coverage(struct capture *capture)
-{
-	struct trust *trust = &capture->profile->trust;
-	trust->allocation_coverage = coverage(capture, GROUP_ALLOCATIONS);
-	trust->copy_coverage = coverage(capture, GROUP_COPIES);
-	double collector = coverage(capture, GROUP_COLLECTOR);
-	trust->gc_source = g_strdup(collector >= 1  ? "usdt"
-				    : collector > 0 ? "usdt and state"
-						    : "state");
-	trust->is_estimate[GC_SEC] = trust->is_estimate[GC_COUNT] =
-		trust->is_estimate[GC_MAX_PAUSE_SEC] = collector < 1;
-	trust->import_source = g_strdup(coverage(capture, GROUP_IMPORTS) >= 1 ? "usdt" : "stacks");
-}
-
-static void describe_memory_trust(const struct capture *capture)
-{
-	struct profile *profile = capture->profile;
-	struct trust *trust = &profile->trust;
-	probes_explain(capture->probes, profile);
-
-	bool missed_blocks = trust->allocation_coverage < 1 || capture->touch_only ||
-			     kernel_losses(capture->kernel, LOST_MEMORY_EVENTS);
-	bool inferred = profile->totals.of[ESTIMATED_MALLOC_MB] >
-			NEGLIGIBLE_SHARE * profile->totals.of[MALLOC_MB];
-	trust->is_lower_bound[MALLOC_MB] = trust->is_lower_bound[MALLOCS] = missed_blocks;
-	trust->is_lower_bound[COPY_MB] =
-		trust->copy_coverage < 1 || kernel_losses(capture->kernel, LOST_COPIES);
-	trust->is_estimate[MALLOC_MB] = inferred;
-	trust->is_estimate[PEAK_MB] = trust->is_estimate[AVERAGE_MB] = trust->is_estimate[HELD_MB] =
-		missed_blocks || inferred || capture->untracked_blocks;
-	trust->is_estimate[RESIDENT_MB] = true;
-}
-
-void describe_trust(struct capture *capture)
+void describe_trust(struct capture *capture, struct profile *profile)
 {
 	static const enum metric sampled[] = { PYTHON_SEC,       NATIVE_SEC,      KERNEL_SEC,
 					       OVERHEAD_SEC,     COPY_SEC,        GIL_BLOCKING_SEC,
 					       IMPORT_SEC,       INFERRED_SEC,    AWAIT_SEC,
 					       AWAIT_PEAK_TASKS, AWAIT_MEAN_TASKS };
 	for (size_t i = 0; i < G_N_ELEMENTS(sampled); i++)
-		capture->profile->trust.is_estimate[sampled[i]] = true;
-	describe_losses(capture);
-	if (capture->sampled_tasks)
-		profile_add_note(capture->profile,
+		profile->trust.is_estimate[sampled[i]] = true;
+	capture->method->describe_trust(capture, profile);
+	profile_add_loss(profile, "stacks_unreadable", capture->counts.stacks.unreadable);
+	profile_add_loss(profile, "stacks_truncated", capture->counts.stacks.truncated);
+	if (capture->counts.sampled_tasks)
+		profile_add_note(profile,
 				 "There were too many asyncio tasks to read each one, so await "
 				 "figures come from a random choice of them.");
-	if (capture->options->memory)
-		describe_memory_trust(capture);
+	if (capture->recording->off_ns || capture->recording->paused_ns)
+		profile_add_note(
+			profile,
+			profile->elapsed_sec > 0
+				? "The capture was off for part of the run. All figures, the "
+				  "elapsed time too, cover only the time that it was on."
+				: "The capture was off the whole time. Switch it on with "
+				  "scalene_bpf.start() or scalene-bpf ctl --on.");
+	if (capture->options->no_waits)
+		profile_add_note(profile,
+				 "Only time on a CPU was counted, as asked: waits are missing.");
+	gpu_describe(capture->gpu, profile);
 }

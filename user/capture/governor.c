@@ -4,6 +4,15 @@
 #define REOPEN_AT_NS (30 * NS_PER_MS)
 #define REOPEN_COST_NS (2 * NS_PER_MS)
 
+/*
+ * A tight loop that builds or frees something large is soon over, and is what a memory profile is
+ * for. Its traps are paid from an allowance of their own, which is never refilled.
+ */
+#define BULK_ALLOWANCE_NS (500 * NS_PER_MS)
+#define BULK_BYTES_PER_EVENT 400
+/* A program that keeps turning from building to freeing and back is only churning in batches. */
+#define MAX_BULK_TURNS 6
+
 struct governor governor_start(double share, int64_t burst_ns, bool unlimited)
 {
 	return (struct governor){ unlimited, share, burst_ns, burst_ns, true };
@@ -28,4 +37,23 @@ bool governor_step(struct governor *governor, int64_t run_ns, int64_t trap_ns)
 void governor_exhaust(struct governor *governor)
 {
 	governor->balance_ns = MIN(governor->balance_ns, 0);
+}
+
+int64_t tariff_price(struct allocator_tariff *tariff, struct allocator_step step)
+{
+	bool tight_loop = step.trap_ns >= step.run_ns / 3 && step.blocks;
+	bool bulk = tight_loop && ABS(step.net_bytes) >= BULK_BYTES_PER_EVENT * step.blocks;
+	if (bulk && (step.net_bytes < 0) != tariff->bulk_is_freeing) {
+		tariff->bulk_is_freeing = !tariff->bulk_is_freeing;
+		tariff->bulk_turns++;
+	}
+	tariff->burst_is_spent |= !step.open;
+	if (bulk && tariff->bulk_turns <= MAX_BULK_TURNS) {
+		int64_t paid_ns = MIN(step.trap_ns, BULK_ALLOWANCE_NS - tariff->bulk_spent_ns);
+		tariff->bulk_spent_ns += paid_ns;
+		return step.trap_ns - paid_ns;
+	}
+	/* The burst is for seeing a short program whole, which is hopeless in sheer churn. */
+	bool churn = !tariff->burst_is_spent && step.trap_ns >= step.run_ns * 2 / 3;
+	return churn ? 2 * step.trap_ns : step.trap_ns;
 }

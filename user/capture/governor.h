@@ -20,4 +20,22 @@ bool governor_step(struct governor *governor, int64_t run_ns, int64_t trap_ns);
 /* Closes it and empties the bucket, unless it is unlimited. */
 void governor_exhaust(struct governor *governor);
 
+/* What the allocator's probes saw in one step. */
+struct allocator_step {
+	int64_t run_ns, trap_ns;
+	int64_t blocks, net_bytes;
+	bool open;
+};
+
+/* Starts zeroed. */
+struct allocator_tariff {
+	int64_t bulk_spent_ns;
+	unsigned bulk_turns;
+	bool bulk_is_freeing;
+	bool burst_is_spent;
+};
+
+/* Returns what the allocator's bucket pays for the traps of that step. */
+int64_t tariff_price(struct allocator_tariff *tariff, struct allocator_step step);
+
 #endif

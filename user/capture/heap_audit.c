@@ -49,6 +49,7 @@ struct suspect {
 
 struct inquiry {
 	struct image *image;
+	bool final;
 	uint32_t end_ms;
 	GHashTable *suspects;       /* struct recorded_line -> struct suspect */
 	GHashTable *survivor_bytes; /* chunk size -> intptr_t, for lines known to free old blocks or
@@ -236,9 +237,9 @@ static bool is_survivor(const struct inquiry *inquiry, const struct claim *claim
 	if (claim->source != HEAP_BLOCK || claim->window == FIRST_WINDOW ||
 	    !((struct tally *)claim->owner)->stack->line)
 		return false;
-	return claim->checks >= MIN_CHECKS ||
-	       (claim->window == image->last_window &&
-		claim->born_ms + MIN_AGE_MS < inquiry->end_ms && image->ended_probed);
+	return claim->checks >= MIN_CHECKS || (claim->window == image->last_window &&
+					       claim->born_ms + MIN_AGE_MS < inquiry->end_ms &&
+					       (image->ended_probed || image->config.alloc_window));
 }
 
 static int64_t size_of(const struct range *range)
@@ -343,8 +344,12 @@ static int64_t take_back_growth(struct inquiry *inquiry, bool from_all)
 			 * loaded something. */
 			if (is_known_to_be_temporary(suspect) ||
 			    (from_all && is_spread(suspect->growth_periods))) {
-				ledger_release(ledger, range.span);
-				recording_disown_growth(range.claim.owner, size_of(&range));
+				struct tally *owner = range.claim.owner;
+				if (inquiry->final)
+					ledger_release(ledger, range.span);
+				else
+					owner->held[HEAP_GROWTH] -= size_of(&range);
+				recording_disown_growth(owner, size_of(&range));
 				taken += size_of(&range);
 			}
 		}
@@ -353,17 +358,17 @@ static int64_t take_back_growth(struct inquiry *inquiry, bool from_all)
 	return taken;
 }
 
-void heap_audit_conclude(struct image *image)
+void heap_audit_conclude(struct image *image, bool final)
 {
-	int64_t end_ns = image->clock_ns - image->recording->start_ns;
+	int64_t end_ns = recording_time(image->recording, image->clock_ns);
 	struct trend trend = trend_of(&image->heap_audit->size, end_ns);
 	if (!trend.bytes_per_sec || !image_has_had_gap(image))
 		return;
 	g_autoptr(GHashTable) suspects = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) survivor_bytes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) mortal_bytes = g_hash_table_new(NULL, NULL);
-	struct inquiry inquiry = { image, (uint32_t)(end_ns / NS_PER_MS), suspects, survivor_bytes,
-				   mortal_bytes };
+	struct inquiry inquiry = { image,    final,          (uint32_t)(end_ns / NS_PER_MS),
+				   suspects, survivor_bytes, mortal_bytes };
 	gather(&inquiry);
 	share_phantoms(&inquiry);
 	g_autoptr(GList) list = g_hash_table_get_values(suspects);
@@ -383,9 +388,7 @@ void heap_audit_conclude(struct image *image)
 		}
 	}
 	if (!leaked_bytes) {
-		struct recorded_task *thread = image_thread(image, (uint32_t)image->pid)->row;
-		recording_adopt_growth(recording_tally(image->recording, thread, NULL, 0),
-				       (int64_t)taken_bytes, trend);
+		recording_adopt_growth(image_frameless_tally(image), (int64_t)taken_bytes, trend);
 		image->recording->unexplained_bytes_per_sec += trend.bytes_per_sec;
 	}
 }

@@ -35,7 +35,10 @@ void heap_audit_unseen_death(struct heap_audit *audit, uint64_t chunk_bytes, uin
 /* Re-reads a bounded number of blocks from earlier windows, and releases those that are free. */
 void heap_audit_check_blocks(struct image *image);
 
-/* As the image ends: if its heap grew steadily, moves that growth to the lines that caused it. */
-void heap_audit_conclude(struct image *image);
+/*
+ * If the heap grew steadily, moves that growth to the lines that caused it. Unless this is `final`,
+ * as when the image ends, it changes only what recording_roll_back() restores.
+ */
+void heap_audit_conclude(struct image *image, bool final);
 
 #endif

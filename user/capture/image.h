@@ -17,6 +17,13 @@ enum probe_group {
 
 #define FIRST_WINDOW 1
 
+/* Why the watch on an image ends. */
+enum release {
+	RELEASE_RUNNING, /* the process goes on */
+	RELEASE_AT_EXIT,
+	RELEASE_UNUSED, /* it was only a step towards an exec, so no coverage was missed */
+};
+
 /* One group's probes on one image. */
 struct attachment {
 	enum {
@@ -27,7 +34,7 @@ struct attachment {
 	} state;
 	GArray *fds;
 	int64_t changed_ns; /* when it last came on or went off; 0 if it never has */
-	int64_t on_ns;      /* in all, up to changed_ns */
+	int64_t on_ns;      /* up to changed_ns, and not yet in the coverage */
 };
 
 /* Where a thread's latest tick or wait found it. */
@@ -49,15 +56,19 @@ struct open_import {
 
 struct image_thread {
 	struct recorded_task *row;
+	int64_t first_seen_ns;
 	struct wait_stack {
 		struct tally *tally;
 		bool for_gil;
+		uint64_t opened_ns;
+		uint64_t wait_ns, idle_ns, gil_held_ns; /* what has been charged already */
 	} waits[WAIT_SLOTS];
 	uint64_t resized_bytes; /* the old size of the block that realloc is working on */
 	int64_t trap_ns;
 	GQueue open_imports; /* struct open_import, outermost first */
 	bool runs_python;
 	struct whereabouts whereabouts;
+	struct native_stack *c_stack; /* for the next tick; NULL until it has had one */
 };
 
 struct collector_state {
@@ -84,8 +95,7 @@ struct image {
 	struct filesystem *filesystem;
 	char *command;
 	char *launchers;
-	GArray *file_code; /* struct mapping; kept only to tell the JIT's code from extensions */
-	int64_t file_code_ns;
+	struct native_process *native;
 
 	struct recording *recording;
 	struct recorded_task *row; /* NULL until it has something to show */
@@ -109,14 +119,23 @@ struct image {
 	int64_t watched_from_ns, watched_until_ns; /* the time in which probes should be on */
 };
 
+#define FOR_EACH_IMAGE(name, images) FOR_EACH_VALUE (struct image, name, images)
+
 struct image *image_create(uint32_t id, pid_t pid, struct recording *recording);
 void image_destroy(struct image *image);
 
-void image_set_runtime(struct image *image, const struct runtime *runtime);
+void image_set_runtime(struct image *image, struct runtime_finder *finder,
+		       const struct runtime *runtime);
 /* For a forked child: it runs what its parent runs. */
 void image_inherit(struct image *image, const struct image *parent);
 /* What is still held becomes the final figure, and leaves the footprint. */
 void image_end(struct image *image, int64_t time_ns);
+
+/* After a pause: forgets where its threads were, and the memory that has been unmapped meanwhile.
+ */
+void image_resume(struct image *image, int64_t time_ns);
+/* Goes on in another recording, as if it had just been attached to. */
+void image_move(struct image *image, struct recording *recording);
 
 /* The probes of a group, which may be none, and the module that they go in. */
 const struct probe_set *image_probes(const struct image *image, enum probe_group group);
@@ -126,6 +145,9 @@ bool image_has_had_gap(const struct image *image);
 
 /* Makes the thread known on first use. */
 struct image_thread *image_thread(struct image *image, uint32_t tid);
-void image_end_thread(struct image *image, const struct event *event);
+/* The tally for what belongs to the process, but to none of its code. */
+struct tally *image_frameless_tally(struct image *image);
+void image_name_thread(struct image *image, uint32_t tid, const char name[16]);
+void image_end_thread(struct image *image, uint32_t tid, int64_t time_ns);
 
 #endif

@@ -14,6 +14,8 @@
 
 #define RECORDS_PER_BATCH 4096
 #define MAX_ADOPTION_ROUNDS 16
+/* Enough for a full ring. A target that outruns us must not keep us draining for ever. */
+#define MAX_BATCHES_TO_CATCH_UP 256
 
 struct kernel {
 	struct scalene *skeleton;
@@ -29,9 +31,9 @@ bool kernel_check(const char *btf_path, GError **error)
 	uint64_t held = self ? self->capabilities : 0;
 	identity_destroy(self);
 	if (!(held >> CAP_SYS_ADMIN & 1) && !((held >> CAP_BPF & 1) && (held >> CAP_PERFMON & 1)))
-		return fail(error,
-			    "no permission to load BPF programs; run scalene-bpf with sudo, or "
-			    "give it CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE");
+		return fail(error, "no permission to load BPF programs; run scalene-bpf with sudo "
+				   "or --sudo, or "
+				   "give it CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE");
 	if (access(btf_path, R_OK) != 0)
 		return fail(error,
 			    "this kernel offers no BTF (%s: %s); use Linux 6.1 or later built with "
@@ -66,6 +68,11 @@ static bool load(struct kernel *kernel, GError **error)
 		return fail_in_kernel(error, "open the BPF programs");
 
 	skeleton->bss->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
+	skeleton->bss->paused = true;
+	skeleton->bss->native_frames = options->native_frames;
+	skeleton->bss->no_children = options->no_children;
+	bpf_program__set_autoattach(skeleton->progs.on_switch, false);
+	bpf_program__set_autoattach(skeleton->progs.on_syscall_exit, false);
 	bpf_map__set_max_entries(skeleton->maps.ring, options->ring_bytes);
 	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->memory);
 	bpf_program__set_autoload(skeleton->progs.on_fault, options->memory);
@@ -138,13 +145,43 @@ static bool attach(struct kernel *kernel, GError **error)
 	kernel->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.ring), deliver, kernel, NULL);
 	if (!kernel->ring)
 		return fail_in_kernel(error, "map the ring buffer");
-	if (scalene__attach(skeleton) != 0)
-		return fail_in_kernel(error, "attach to the kernel's tracepoints");
-	return attach_software_event(kernel, skeleton->progs.on_tick, PERF_COUNT_SW_CPU_CLOCK,
-				     kernel->options.period_ns, error) &&
-	       (!kernel->options.memory ||
-		attach_software_event(kernel, skeleton->progs.on_fault,
-				      PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, error));
+	return scalene__attach(skeleton) == 0 ||
+	       fail_in_kernel(error, "attach to the kernel's tracepoints");
+}
+
+static bool attach_tracepoint(const struct bpf_program *program, struct bpf_link **link,
+			      GError **error)
+{
+	*link = bpf_program__attach(program);
+	return *link || fail_in_kernel(error, "attach to the kernel's tracepoints");
+}
+
+static void disarm(struct kernel *kernel)
+{
+	g_array_set_size(kernel->perf_fds, 0);
+	g_clear_pointer(&kernel->skeleton->links.on_switch, bpf_link__destroy);
+	g_clear_pointer(&kernel->skeleton->links.on_syscall_exit, bpf_link__destroy);
+}
+
+bool kernel_arm(struct kernel *kernel, GError **error)
+{
+	struct scalene *skeleton = kernel->skeleton;
+	const struct kernel_options *options = &kernel->options;
+	if (kernel->perf_fds->len)
+		return true;
+	bool armed = attach_software_event(kernel, skeleton->progs.on_tick, PERF_COUNT_SW_CPU_CLOCK,
+					   options->period_ns, error);
+	if (armed && options->waits)
+		armed = attach_tracepoint(skeleton->progs.on_switch, &skeleton->links.on_switch,
+					  error);
+	if (armed && options->memory)
+		armed = attach_tracepoint(skeleton->progs.on_syscall_exit,
+					  &skeleton->links.on_syscall_exit, error) &&
+			attach_software_event(kernel, skeleton->progs.on_fault,
+					      PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, error);
+	if (!armed)
+		disarm(kernel);
+	return armed;
 }
 
 struct kernel *kernel_create(const struct kernel_options *options, GError **error)
@@ -216,14 +253,50 @@ void kernel_forget(struct kernel *kernel, uint32_t image)
 	bpf_map_delete_elem(bpf_map__fd(kernel->skeleton->maps.image_states), &image);
 }
 
+static void catch_up(struct kernel *kernel)
+{
+	for (int batch = 0; batch < MAX_BATCHES_TO_CATCH_UP && kernel_drain(kernel); batch++)
+		;
+}
+
+/* The ring is emptied first, to have room for what the sweep sends. */
+static void sweep_and_drain(struct kernel *kernel, enum sweep kind)
+{
+	catch_up(kernel);
+	sweep(kernel, kind);
+	catch_up(kernel);
+}
+
+static void set_paused(struct kernel *kernel, bool paused)
+{
+	__atomic_store_n(&kernel->skeleton->bss->paused, paused, __ATOMIC_SEQ_CST);
+}
+
+void kernel_resume(struct kernel *kernel)
+{
+	struct scalene__bss *shared = kernel->skeleton->bss;
+	shared->running_threads = shared->idle_sharers = 0;
+	sweep(kernel, SWEEP_CATCH_UP);
+	set_paused(kernel, false);
+	kernel_adopt(kernel, 0);
+}
+
+void kernel_pause(struct kernel *kernel)
+{
+	set_paused(kernel, true);
+	sweep_and_drain(kernel, SWEEP_PAUSE);
+	disarm(kernel);
+}
+
+void kernel_peek(struct kernel *kernel)
+{
+	sweep_and_drain(kernel, SWEEP_PEEK);
+}
+
 void kernel_finish(struct kernel *kernel)
 {
-	__atomic_store_n(&kernel->skeleton->bss->finished, true, __ATOMIC_SEQ_CST);
-	while (kernel_drain(kernel))
-		;
-	sweep(kernel, SWEEP_FINISH);
-	while (kernel_drain(kernel))
-		;
+	set_paused(kernel, true);
+	sweep_and_drain(kernel, SWEEP_FINISH);
 }
 
 int kernel_probe_program_fd(const struct kernel *kernel, enum probe_program program)

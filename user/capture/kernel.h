@@ -15,6 +15,9 @@ struct kernel;
 struct kernel_options {
 	uint64_t period_ns;
 	bool memory;
+	bool waits;
+	bool native_frames;
+	bool no_children;
 	bool probes;
 	bool multi_probes; /* load the probe programs for uprobe_multi links */
 	uint32_t ring_bytes;
@@ -25,9 +28,18 @@ struct kernel_options {
 /* Checks for what every capture needs, before anything is loaded. */
 bool kernel_check(const char *btf_path, GError **error);
 
-/* Loads the programs and attaches all but the uprobes. */
+/* Loads the programs. Until kernel_arm(), only those that follow forks and execs are attached. */
 struct kernel *kernel_create(const struct kernel_options *options, GError **error);
 void kernel_destroy(struct kernel *kernel);
+
+/* Attaches the programs that measure, but for the uprobes. They do nothing until kernel_resume().
+ */
+bool kernel_arm(struct kernel *kernel, GError **error);
+void kernel_resume(struct kernel *kernel);
+/* Hands over all waits and records, and detaches what kernel_arm() attached. */
+void kernel_pause(struct kernel *kernel);
+/* Hands over each thread's name and what it has waited so far. */
+void kernel_peek(struct kernel *kernel);
 
 /* Readable when there is a lifecycle event. Other events do not wake it, so poll as well. */
 int kernel_ring_fd(const struct kernel *kernel);

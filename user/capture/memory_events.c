@@ -19,7 +19,7 @@ static struct span pages_of(uint64_t address, uint64_t size)
 
 static int64_t run_time_ns(const struct image *image)
 {
-	return MAX(image->clock_ns - image->recording->start_ns, 0);
+	return recording_time(image->recording, image->clock_ns);
 }
 
 static struct claim new_claim(const struct image *image, struct tally *tally, enum source source)

@@ -15,15 +15,6 @@
 /* The clock measures what traps cost. This floor holds even if it samples them badly. */
 #define MIN_EVENT_COST_NS 500
 
-/*
- * A tight loop that builds or frees something large is soon over, and is what a memory profile is
- * for. Its traps are paid from an allowance of their own, which is never refilled.
- */
-#define BULK_ALLOWANCE_NS (500 * NS_PER_MS)
-#define BULK_BYTES_PER_EVENT 400
-/* A program that keeps turning from building to freeing and back is only churning in batches. */
-#define MAX_BULK_TURNS 6
-
 static const struct {
 	double part_of_overhead;
 	int64_t burst_ns;
@@ -39,7 +30,9 @@ struct group {
 	struct governor governor;
 	int64_t trap_ns, events, charged_ns;
 	uint64_t lost_events;
-	int64_t watched_ns, on_ns;
+	struct {
+		int64_t watched_ns, on_ns, trap_ns;
+	} coverage;
 };
 
 struct probes {
@@ -52,10 +45,8 @@ struct probes {
 	struct group groups[PROBE_GROUPS];
 	int64_t governed_ns, cpu_ns;
 	int64_t step_blocks, step_net_bytes; /* since the last step */
-	int64_t bulk_spent_ns;
-	unsigned bulk_turns;
-	bool bulk_is_freeing;
-	bool burst_is_spent;
+	struct allocator_tariff tariff;
+	bool paused;
 	uint32_t last_gc_window;
 	int refusal; /* an errno */
 	bool had_too_many;
@@ -66,6 +57,7 @@ struct probes {
 struct job {
 	int doomed_fd;
 	uint32_t image;
+	struct elf_file *file; /* held, since the image may go before the job is done */
 	enum probe_group group;
 	unsigned request_count;
 	struct uprobe_request requests[2];
@@ -96,6 +88,7 @@ struct probes *probes_create(const struct probe_options *options, struct kernel 
 	probes->finished = g_async_queue_new();
 	probes->workers = g_thread_pool_new(run_job, probes->finished, WORKER_THREADS, FALSE, NULL);
 	probes->governed_ns = now_ns();
+	probes->paused = true;
 	for (int group = 0; group < PROBE_GROUPS; group++)
 		probes->groups[group].governor =
 			governor_start(options->overhead_share * budgets[group].part_of_overhead,
@@ -138,9 +131,10 @@ static void finish_attaching(struct probes *probes, struct job *job)
 {
 	struct image *image = g_hash_table_lookup(probes->images, GUINT_TO_POINTER(job->image));
 	probes->attaching--;
+	elf_file_unref(job->file);
 	if (job->failure && job->failure != ESRCH)
 		probes->refusal = job->failure;
-	if (is_watched(image) && !job->failure) {
+	if (is_watched(image) && !job->failure && !probes->paused) {
 		struct attachment *attachment = &image->attachments[job->group];
 		attachment->state = PROBES_ON;
 		attachment->fds = job->fds;
@@ -148,7 +142,8 @@ static void finish_attaching(struct probes *probes, struct job *job)
 		set_window(probes, image, job->group, true);
 	} else {
 		if (image)
-			image->attachments[job->group].state = PROBES_REFUSED;
+			image->attachments[job->group].state =
+				job->failure ? PROBES_REFUSED : PROBES_OFF;
 		close_all(probes, job->fds);
 	}
 	g_free(job);
@@ -178,7 +173,7 @@ static void add_request(struct probes *probes, struct job *job, const struct ima
 		.multi = probes->options.multi,
 		.on_return = program == PROGRAM_ALLOCATOR_RETURN,
 		.program_fd = kernel_probe_program_fd(probes->kernel, program),
-		.file_fd = elf_file_fd(image_probed_module(image, job->group)->file),
+		.file_fd = elf_file_fd(job->file),
 		.pid = image->pid,
 		.probes = *image_probes(image, job->group),
 	};
@@ -198,6 +193,7 @@ static void attach(struct probes *probes, struct image *image, enum probe_group 
 	struct job *job = g_new0(struct job, 1);
 	job->image = image->id;
 	job->group = group;
+	job->file = elf_file_ref(image_probed_module(image, group)->file);
 	job->fds = g_array_new(FALSE, FALSE, sizeof(int));
 	if (group != GROUP_ALLOCATIONS) {
 		add_request(probes, job, image,
@@ -211,6 +207,29 @@ static void attach(struct probes *probes, struct image *image, enum probe_group 
 	g_thread_pool_push(probes->workers, job, NULL);
 }
 
+/* How long the probes have been on, that is not yet in attachment->on_ns. */
+static int64_t time_on(const struct image *image, const struct attachment *attachment,
+		       int64_t time_ns)
+{
+	int64_t since_ns = MAX(attachment->changed_ns, image->watched_from_ns);
+	return attachment->state == PROBES_ON ? MAX(time_ns - since_ns, 0) : 0;
+}
+
+/* Adds the image's watch so far to the coverage. */
+static void count_watch(struct probes *probes, struct image *image, int64_t time_ns)
+{
+	if (probes->paused || time_ns < image->watched_from_ns)
+		return;
+	for (int group = 0; group < PROBE_GROUPS; group++) {
+		struct attachment *attachment = &image->attachments[group];
+		probes->groups[group].coverage.watched_ns += time_ns - image->watched_from_ns;
+		probes->groups[group].coverage.on_ns +=
+			attachment->on_ns + time_on(image, attachment, time_ns);
+		attachment->on_ns = 0;
+	}
+	image->watched_from_ns = time_ns;
+}
+
 static void detach(struct probes *probes, struct image *image, enum probe_group group,
 		   int64_t time_ns)
 {
@@ -219,18 +238,21 @@ static void detach(struct probes *probes, struct image *image, enum probe_group 
 		return;
 	set_window(probes, image, group, false);
 	close_all(probes, g_steal_pointer(&attachment->fds));
+	attachment->on_ns += time_on(image, attachment, time_ns);
 	attachment->state = PROBES_OFF;
-	attachment->on_ns += MAX(time_ns - attachment->changed_ns, 0);
 	attachment->changed_ns = time_ns;
+}
+
+static void detach_all(struct probes *probes, struct image *image, int64_t time_ns)
+{
+	for (int group = 0; group < PROBE_GROUPS; group++)
+		detach(probes, image, group, time_ns);
 }
 
 static unsigned count_watched(const struct probes *probes)
 {
 	unsigned watched = 0;
-	GHashTableIter iterator;
-	struct image *image = NULL;
-	g_hash_table_iter_init(&iterator, probes->images);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&image))
+	FOR_EACH_IMAGE (image, probes->images)
 		watched += is_watched(image);
 	return watched;
 }
@@ -248,17 +270,51 @@ static bool has_too_many(struct probes *probes)
 	return too_many;
 }
 
-void probes_attach_now(struct probes *probes, struct image *image)
+void probes_resume(struct probes *probes)
+{
+	probes->paused = false;
+	bool too_many = has_too_many(probes);
+	FOR_EACH_IMAGE (image, probes->images)
+		for (int group = 0; group < PROBE_GROUPS; group++)
+			if (is_watched(image) && !image->leader_ended_ns &&
+			    probes->groups[group].governor.open && !too_many)
+				attach(probes, image, group);
+	wait_for_attaching(probes);
+	int64_t time_ns = now_ns();
+	FOR_EACH_IMAGE (image, probes->images)
+		image->watched_from_ns = time_ns;
+}
+
+void probes_count_coverage(struct probes *probes, int64_t time_ns)
+{
+	FOR_EACH_IMAGE (image, probes->images)
+		if (is_watched(image))
+			count_watch(probes, image, time_ns);
+}
+
+void probes_reset_coverage(struct probes *probes)
 {
 	for (int group = 0; group < PROBE_GROUPS; group++)
-		if (probes->groups[group].governor.open && !has_too_many(probes))
-			attach(probes, image, group);
-	wait_for_attaching(probes);
-	/* The watch starts here: the image is paused, or its figures have yet to begin. */
-	image->watched_from_ns = now_ns();
+		memset(&probes->groups[group].coverage, 0, sizeof(probes->groups[group].coverage));
+	probes->had_too_many = false;
+}
+
+void probes_pause(struct probes *probes, int64_t time_ns)
+{
+	probes_count_coverage(probes, time_ns);
+	probes->paused = true;
+	FOR_EACH_IMAGE (image, probes->images)
+		detach_all(probes, image, time_ns);
+}
+
+void probes_free_stray_child(struct probes *probes, struct image *parent)
+{
+	/* Closing a link makes the kernel clear its breakpoints from every process that has no
+	 * other. */
 	for (int group = 0; group < PROBE_GROUPS; group++)
-		if (image->attachments[group].state == PROBES_ON)
-			image->attachments[group].changed_ns = image->watched_from_ns;
+		if (parent->attachments[group].state == PROBES_ON)
+			governor_exhaust(&probes->groups[group].governor);
+	detach_all(probes, parent, now_ns());
 }
 
 /* For the last interpreter as it exits: we are about to exit too. */
@@ -285,13 +341,9 @@ void probes_release(struct probes *probes, struct image *image, int64_t time_ns,
 		hand_off_links(probes, image);
 	image->ended_probed = image->config.alloc_window != 0;
 	image->watched_until_ns = time_ns = MAX(time_ns, image->watched_from_ns);
-	for (int group = 0; group < PROBE_GROUPS; group++) {
-		detach(probes, image, group, time_ns);
-		if (why != RELEASE_UNUSED) {
-			probes->groups[group].watched_ns += time_ns - image->watched_from_ns;
-			probes->groups[group].on_ns += image->attachments[group].on_ns;
-		}
-	}
+	if (why != RELEASE_UNUSED)
+		count_watch(probes, image, time_ns);
+	detach_all(probes, image, time_ns);
 }
 
 void probes_count_cpu(struct probes *probes, int64_t cpu_ns)
@@ -302,6 +354,7 @@ void probes_count_cpu(struct probes *probes, int64_t cpu_ns)
 void probes_count_trap(struct probes *probes, enum probe_group group, int64_t trap_ns)
 {
 	probes->groups[group].trap_ns += trap_ns;
+	probes->groups[group].coverage.trap_ns += trap_ns;
 }
 
 void probes_count_event(struct probes *probes, enum probe_group group)
@@ -314,26 +367,6 @@ void probes_count_block(struct probes *probes, int64_t heap_bytes)
 	probes_count_event(probes, GROUP_ALLOCATIONS);
 	probes->step_blocks++;
 	probes->step_net_bytes += heap_bytes;
-}
-
-/* Returns what the allocator's bucket pays for the traps of this step. */
-static int64_t price_allocator_traps(struct probes *probes, int64_t due_ns, int64_t run_ns)
-{
-	bool tight_loop = due_ns >= run_ns / 3 && probes->step_blocks;
-	bool bulk = ABS(probes->step_net_bytes) >= BULK_BYTES_PER_EVENT * probes->step_blocks;
-	if (tight_loop && bulk && (probes->step_net_bytes < 0) != probes->bulk_is_freeing) {
-		probes->bulk_is_freeing = !probes->bulk_is_freeing;
-		probes->bulk_turns++;
-	}
-	probes->step_blocks = probes->step_net_bytes = 0;
-	probes->burst_is_spent |= !probes->groups[GROUP_ALLOCATIONS].governor.open;
-	if (tight_loop && bulk && probes->bulk_turns <= MAX_BULK_TURNS) {
-		int64_t paid_ns = MIN(due_ns, BULK_ALLOWANCE_NS - probes->bulk_spent_ns);
-		probes->bulk_spent_ns += paid_ns;
-		return due_ns - paid_ns;
-	}
-	/* The burst is for seeing a short program whole, which is hopeless in sheer churn. */
-	return !probes->burst_is_spent && due_ns >= run_ns * 2 / 3 ? 2 * due_ns : due_ns;
 }
 
 static bool step_governor(struct probes *probes, enum probe_group which, int64_t run_ns)
@@ -349,8 +382,13 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 
 	int64_t due_ns = MAX(group->trap_ns, group->events * MIN_EVENT_COST_NS) - group->charged_ns;
 	group->charged_ns += due_ns;
-	if (which == GROUP_ALLOCATIONS)
-		due_ns = price_allocator_traps(probes, due_ns, run_ns);
+	if (which == GROUP_ALLOCATIONS) {
+		due_ns = tariff_price(&probes->tariff,
+				      (struct allocator_step){ run_ns, due_ns, probes->step_blocks,
+							       probes->step_net_bytes,
+							       group->governor.open });
+		probes->step_blocks = probes->step_net_bytes = 0;
+	}
 	return governor_step(&group->governor, run_ns, due_ns);
 }
 
@@ -367,11 +405,8 @@ void probes_govern(struct probes *probes)
 
 	bool too_many = has_too_many(probes);
 	for (int group = 0; group < PROBE_GROUPS; group++) {
-		bool open = step_governor(probes, group, run_ns) && !too_many;
-		GHashTableIter iterator;
-		struct image *image = NULL;
-		g_hash_table_iter_init(&iterator, probes->images);
-		while (g_hash_table_iter_next(&iterator, NULL, (void **)&image)) {
+		bool open = step_governor(probes, group, run_ns) && !too_many && !probes->paused;
+		FOR_EACH_IMAGE (image, probes->images) {
 			/* The kernel ties the probes to the first thread, which can end before the
 			 * rest. */
 			if (image->leader_ended_ns &&
@@ -388,10 +423,11 @@ void probes_govern(struct probes *probes)
 double probes_coverage(const struct probes *probes, enum probe_group which)
 {
 	const struct group *group = &probes->groups[which];
-	if (group->on_ns >= group->watched_ns)
+	int64_t off_ns = group->coverage.watched_ns - group->coverage.on_ns;
+	if (off_ns <= 0)
 		return probes->options.enabled[which] && !probes->refusal;
-	int64_t useful_ns = MAX(group->on_ns - group->trap_ns, 0);
-	return (double)useful_ns / (double)(useful_ns + group->watched_ns - group->on_ns);
+	int64_t useful_ns = MAX(group->coverage.on_ns - group->coverage.trap_ns, 0);
+	return (double)useful_ns / (double)(useful_ns + off_ns);
 }
 
 void probes_explain(const struct probes *probes, struct profile *profile)

@@ -23,14 +23,12 @@ struct probes *probes_create(const struct probe_options *options, struct kernel 
 /* Waits until no process that still runs has a probe. */
 void probes_destroy(struct probes *probes);
 
-/* Attaches to a new interpreter, if the governors allow, and waits until that is done. */
-void probes_attach_now(struct probes *probes, struct image *image);
+/* They start paused. Resuming attaches what the governors allow, and waits until that is done. */
+void probes_resume(struct probes *probes);
+void probes_pause(struct probes *probes, int64_t time_ns);
+/* For a forked child that is not followed: it would trap on its parent's probes, ungoverned. */
+void probes_free_stray_child(struct probes *probes, struct image *parent);
 
-enum release {
-	RELEASE_RUNNING, /* the process goes on */
-	RELEASE_AT_EXIT,
-	RELEASE_UNUSED, /* it was only a step towards an exec, so no coverage was missed */
-};
 /* Ends the watch on an image. */
 void probes_release(struct probes *probes, struct image *image, int64_t time_ns, enum release why);
 
@@ -42,7 +40,10 @@ void probes_count_event(struct probes *probes, enum probe_group group);
 void probes_count_block(struct probes *probes, int64_t heap_bytes);
 void probes_govern(struct probes *probes);
 
-/* The share of the run, less trap time, that a group was on. It counts only released images. */
+/* Brings the coverage up to date for the images that have not been released. */
+void probes_count_coverage(struct probes *probes, int64_t time_ns);
+void probes_reset_coverage(struct probes *probes);
+/* The share of the run, less trap time, that a group was on. */
 double probes_coverage(const struct probes *probes, enum probe_group group);
 /* Adds a note for each reason that probes could not be used. */
 void probes_explain(const struct probes *probes, struct profile *profile);

@@ -25,6 +25,8 @@ void stacks_add_code(struct image *image, const struct code_part *part)
 static struct function *function_of(struct image *image, struct code *code)
 {
 	if (!code->annotation) {
+		if (!image->ended_ns)
+			filesystem_follow(&image->filesystem, image->pid);
 		struct code_origin origin = {
 			.filename = code->filename,
 			.name = code->name,
@@ -83,6 +85,31 @@ struct tally *stacks_read_blocked(struct image *image, const struct event *event
 							     (void *)event->wait.thread_pointer);
 	return resolve(image, event->tid, remote_walk_thread(remote, event->wait.thread_pointer),
 		       losses);
+}
+
+void stacks_unwind(struct image *image, const struct c_stack *copy)
+{
+	const struct event *event = &copy->event;
+	struct image_thread *thread = image_thread(image, event->tid);
+	if (!thread->c_stack)
+		thread->c_stack = g_new(struct native_stack, 1);
+	uint64_t skipped = MIN(event->user.sp - event->memory.address, event->memory.size);
+	native_unwind(image->native, event->user, copy->bytes + skipped,
+		      event->memory.size - skipped, thread->c_stack);
+}
+
+struct tally *stacks_add_c_frames(struct image *image, uint32_t tid, struct tally *tally)
+{
+	static struct native_function missing = { .library = "[unknown]",
+						  .name = "[callers unknown]" };
+	const struct native_stack *stack = image_thread(image, tid)->c_stack;
+	if (!stack)
+		return tally;
+	struct native_function *frames[MAX_NATIVE_FRAMES + 1];
+	memcpy(frames, stack->frames, stack->depth * sizeof(*frames));
+	frames[stack->depth] = &missing;
+	return recording_add_native(image->recording, tally, frames,
+				    stack->depth + !stack->complete);
 }
 
 bool stacks_forget_old_code(struct image *image)

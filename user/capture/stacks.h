@@ -22,6 +22,11 @@ struct tally *stacks_resolve(struct image *image, const struct event *event,
 struct tally *stacks_read_blocked(struct image *image, const struct event *event,
 				  struct stack_losses *losses);
 
+/* Unwinds the C stack that comes before a tick, and then adds it inside the tick's Python frames.
+ */
+void stacks_unwind(struct image *image, const struct c_stack *copy);
+struct tally *stacks_add_c_frames(struct image *image, uint32_t tid, struct tally *tally);
+
 /*
  * Keeps the code table from growing for ever in a program that keeps compiling. Returns true if
  * it changed image->config, which must then be published.

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "cli/options.h"
+#include "cli/session.h"
 #include "target/launch.h"
 
 #define EXIT_USAGE 2
@@ -24,7 +25,6 @@ int command_help(const struct options *options);
  * Runs the command once, and returns the exit status of a launch. `take` is given the profile to
  * keep, and returns false if it failed; if it is NULL, the profile is written to the outputs.
  */
-typedef bool (*profile_taker)(void *context, struct profile *profile);
 int launch_once(const struct options *options, profile_taker take, void *context);
 
 #endif

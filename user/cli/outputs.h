@@ -7,12 +7,18 @@
 
 struct outputs {
 	const GPtrArray *paths;
+	bool has_patterns; /* a name with "%" in it stands for one file for each interval */
 	struct report_style style;
 	struct identity *user; /* who ran sudo, and so owns the files; or NULL */
 };
 
 /* Fails if any destination cannot be written, so that no capture is made in vain. */
 bool outputs_prepare(struct outputs *outputs, const struct options *options, GError **error);
+/* That check alone. It passes over strftime patterns, if they count as such. */
+bool outputs_check(const struct outputs *outputs, GError **error);
+bool outputs_is_pattern(const struct outputs *outputs, const char *path);
+/* Creates the directories above a file, as far as it can. */
+void outputs_make_room(const struct outputs *outputs, const char *path);
 void outputs_clear(struct outputs *outputs);
 
 /*
@@ -21,5 +27,15 @@ void outputs_clear(struct outputs *outputs);
  * temporary directory.
  */
 bool outputs_write(const struct outputs *outputs, const struct profile *profile, bool fresh);
+
+/* The same for what is not a profile. `path` is "-" for standard output. */
+typedef void (*output_writer)(const void *subject, const char *path,
+			      const struct report_style *style, FILE *out);
+bool outputs_write_with(const struct outputs *outputs, output_writer write, const void *subject);
+
+/* Writes a profile to a file that has no name. Returns its descriptor, at the start; or -1 and
+ * errno. */
+int outputs_render(const struct outputs *outputs, const struct profile *profile,
+		   const struct format *format);
 
 #endif

@@ -159,6 +159,10 @@ bool record_options_settle(struct options *options, GError **error)
 				   "for a service, restart it with PYTHONMALLOC=malloc");
 	if (record->on && record->off)
 		return fail(error, "give either --on or --off, not both");
+	if (options->action == ACTION_CONTROL &&
+	    !(record->pids->len && (record->on || record->off || record->save)))
+		return fail(error, "ctl needs a request and a process: scalene-bpf ctl "
+				   "--on|--off|--save --pid PID");
 	if (options->capture.no_bpf && (options->capture.require_bpf || record->sudo))
 		return fail(error, "--no-bpf contradicts --%s; remove one of them",
 			    record->sudo ? "sudo" : "require-bpf");

@@ -11,12 +11,11 @@
 #define UPDATE_PAUSE_NS (NS_PER_SEC / 4)
 #define ERASE_LINE "\r\033[K"
 
-struct status_line status_line_start(bool launched, bool show_memory, int64_t duration_ns)
+struct status_line status_line_start(bool launched, int64_t duration_ns)
 {
 	return (struct status_line){
 		.enabled = isatty(STDERR_FILENO) && g_strcmp0(getenv("TERM"), "dumb") != 0 &&
 			   !(launched && isatty(STDOUT_FILENO)),
-		.show_memory = show_memory,
 		.duration_ns = duration_ns,
 		.next_ns = FIRST_UPDATE_NS,
 	};
@@ -37,7 +36,9 @@ void status_line_update(struct status_line *line, struct capture_progress progre
 		g_string_append_printf(text, " of %.0fs", (double)line->duration_ns / NS_PER_SEC);
 	g_string_append_printf(text, ", %" PRIu64 " samples", progress.samples);
 	g_autofree char *footprint = format_size(progress.footprint_mb);
-	if (line->show_memory)
+	if (!progress.on)
+		g_string_append(text, ", switched off");
+	if (progress.has_memory)
 		g_string_append_printf(text, ", %s held", footprint);
 	g_string_append(text, "; Ctrl-C for the report");
 

@@ -7,13 +7,12 @@
 struct status_line {
 	bool enabled;
 	bool visible;
-	bool show_memory;
 	int64_t duration_ns; /* 0 for no limit */
 	int64_t next_ns;
 };
 
 /* It stays off where a launched program's own output would land on top of it. */
-struct status_line status_line_start(bool launched, bool show_memory, int64_t duration_ns);
+struct status_line status_line_start(bool launched, int64_t duration_ns);
 void status_line_update(struct status_line *line, struct capture_progress progress);
 void status_line_erase(struct status_line *line);
 

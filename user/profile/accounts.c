@@ -1,6 +1,9 @@
 /* The part of a recording that follows figures which are not plain sums. */
 #include "profile/recording.h"
 
+/* A function that matters is sampled long before this many others are. */
+#define MAX_LEAVES_PER_LINE 1024
+
 static void account_hold(struct account *account, enum source source, int64_t change,
 			 int64_t time_ns)
 {
@@ -13,25 +16,69 @@ static void account_hold(struct account *account, enum source source, int64_t ch
 		account->inferred_bytes += (double)change;
 }
 
-void recording_hold(struct recording *recording, const struct claim *claim, int64_t change,
-		    int64_t time_ns)
+static void hold_in_stack(struct recording *recording, const struct recorded_stack *stack,
+			  enum source source, int64_t change, int64_t time_ns)
 {
-	const struct tally *tally = claim->owner;
-	const struct recorded_stack *stack = tally->stack;
-	time_ns -= recording->start_ns;
-	if (recording->footprint.bytes + change > recording->footprint.peak_bytes && stack->line)
-		recording->peak_setter = tally;
-	holding_change(&recording->footprint, change, time_ns);
-	holding_change(&tally->thread->holding, change, time_ns);
-	holding_change(&tally->thread->process->holding, change, time_ns);
 	if (!stack->in_scope)
 		holding_change(&recording->outside, change, time_ns);
 	if (stack->line)
-		account_hold(&stack->line->account, claim->source, change, time_ns);
+		account_hold(&stack->line->account, source, change, time_ns);
 	else
 		holding_change(&recording->nowhere, change, time_ns);
 	if (stack->function)
-		account_hold(&stack->function->account, claim->source, change, time_ns);
+		account_hold(&stack->function->account, source, change, time_ns);
+}
+
+void recording_hold_resident(struct recording *recording, struct recorded_task *process,
+			     int64_t change, int64_t time_ns)
+{
+	time_ns = recording_time(recording, time_ns);
+	holding_change(&recording->footprint, change, time_ns);
+	holding_change(&process->holding, change, time_ns);
+}
+
+void recording_hold(struct recording *recording, const struct claim *claim, int64_t change,
+		    int64_t time_ns)
+{
+	struct tally *tally = claim->owner;
+	if (recording->footprint.bytes + change > recording->footprint.peak_bytes &&
+	    tally->stack->line)
+		recording->peak_setter = tally;
+	tally->held[claim->source] += change;
+	recording_hold_resident(recording, tally->thread->process, change, time_ns);
+	time_ns = recording_time(recording, time_ns);
+	holding_change(&tally->thread->holding, change, time_ns);
+	hold_in_stack(recording, tally->stack, claim->source, change, time_ns);
+}
+
+void recording_move_holdings(struct recording *recording, const struct tally *tally, int sign,
+			     int64_t time_ns)
+{
+	for (int source = 0; source < SOURCES; source++)
+		if (tally->held[source])
+			hold_in_stack(recording, tally->stack, source, sign * tally->held[source],
+				      recording_time(recording, time_ns));
+}
+
+void recording_add_native_leaf(const struct tally *tally, struct native_function *leaf,
+			       int64_t cpu_ns)
+{
+	struct recorded_line *line = tally->stack->line;
+	if (!line)
+		return;
+	if (!line->native_leaves)
+		line->native_leaves = g_hash_table_new(NULL, NULL);
+	intptr_t before_ns = (intptr_t)g_hash_table_lookup(line->native_leaves, leaf);
+	if (before_ns || g_hash_table_size(line->native_leaves) < MAX_LEAVES_PER_LINE)
+		g_hash_table_insert(line->native_leaves, leaf, (void *)(before_ns + cpu_ns));
+}
+
+double tally_held_mb(const struct tally *tally)
+{
+	int64_t bytes = 0;
+	for (int source = 0; source < SOURCES; source++)
+		bytes += tally->held[source];
+	return tally->figures.of[HELD_MB] + (double)bytes / BYTES_PER_MB;
 }
 
 static void move_volume(struct tally *tally, int64_t bytes)

@@ -15,6 +15,7 @@ enum source {
 	HEAP_GROWTH, /* the heap grew while they were off */
 	MAPPING,     /* its end is always seen */
 	PAGES,       /* the same, but an arena or touched pages, whose owner is a guess */
+	SOURCES,
 };
 
 struct claim {

@@ -1,7 +1,5 @@
 #include "profile/recording.h"
 
-#include <errno.h>
-
 #include "profile/imports.h"
 
 static guint hash_pair(const void *pointer, uintptr_t number)
@@ -75,18 +73,6 @@ static gboolean tally_equal(const void *left, const void *right)
 	return a->stack == b->stack && a->thread == b->thread;
 }
 
-static void file_destroy(void *data)
-{
-	struct recorded_file *file = data;
-	filesystem_unref(file->filesystem);
-	if (file->bytes)
-		g_string_free(file->bytes, TRUE);
-	g_free(file->path);
-	g_free(file->display_path);
-	g_free(file->warning);
-	g_free(file);
-}
-
 static void account_clear(struct account *account)
 {
 	holding_clear(&account->all);
@@ -109,6 +95,8 @@ static void line_destroy(void *data)
 	account_clear(&line->account);
 	if (line->awaits.names)
 		g_ptr_array_unref(line->awaits.names);
+	if (line->native_leaves)
+		g_hash_table_unref(line->native_leaves);
 	g_free(line);
 }
 
@@ -122,6 +110,7 @@ static void task_destroy(void *data)
 {
 	struct recorded_task *task = data;
 	holding_clear(&task->holding);
+	g_free(task->activity);
 	g_free(task->task.name);
 	g_free(task);
 }
@@ -130,7 +119,9 @@ struct recording *recording_create(const struct scope *scope)
 {
 	struct recording *recording = g_new0(struct recording, 1);
 	recording->scope = scope;
-	recording->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, file_destroy);
+	recording->files =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, recorded_file_destroy);
+	recording->native_locations = g_hash_table_new(NULL, NULL);
 	recording->functions =
 		g_hash_table_new_full(function_hash, function_equal, function_destroy, NULL);
 	recording->locations = g_hash_table_new_full(location_hash, location_equal, g_free, NULL);
@@ -148,10 +139,10 @@ void recording_destroy(struct recording *recording)
 {
 	if (!recording)
 		return;
-	GHashTable *tables[] = { recording->files,         recording->functions,
-				 recording->locations,     recording->lines,
-				 recording->stacks,        recording->tally_index,
-				 recording->probed_imports };
+	GHashTable *tables[] = { recording->files,          recording->functions,
+				 recording->locations,      recording->lines,
+				 recording->stacks,         recording->tally_index,
+				 recording->probed_imports, recording->native_locations };
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_hash_table_unref(tables[i]);
 	g_ptr_array_unref(recording->tallies);
@@ -163,8 +154,7 @@ void recording_destroy(struct recording *recording)
 	g_free(recording);
 }
 
-/* Returns the set's member that equals `key`, after adding a copy of `key` if there is none. */
-static void *intern(GHashTable *set, const void *key, size_t size)
+void *intern(GHashTable *set, const void *key, size_t size)
 {
 	void *member = g_hash_table_lookup(set, key);
 	if (!member) {
@@ -174,68 +164,11 @@ static void *intern(GHashTable *set, const void *key, size_t size)
 	return member;
 }
 
-static const char *why_unreadable(int code)
+int64_t recording_time(const struct recording *recording, int64_t time_ns)
 {
-	if (code == EFBIG)
-		return "it is larger than 64 MB";
-	return code == EINVAL ? "it is not a regular file" : g_strerror(code);
-}
-
-void recorded_file_load(struct recorded_file *file)
-{
-	if (!file->filesystem)
-		return;
-	bool modified = false;
-	if (file->path[0] == '<')
-		file->warning = g_strdup("source not available: this code came from no file");
-	else if (!(file->bytes = filesystem_read(file->filesystem, file->path, &modified)))
-		file->warning = g_strdup_printf("source not available: %s", why_unreadable(errno));
-	else if (modified)
-		file->warning = g_strdup("this file was modified after the program started, so the "
-					 "text may not be the code that ran");
-	g_clear_pointer(&file->filesystem, filesystem_unref);
-}
-
-static struct recorded_file *file_for(struct recording *recording, const struct code_origin *origin)
-{
-	g_autofree char *path = filesystem_resolve(origin->filesystem, origin->filename);
-	struct recorded_file *file = g_hash_table_lookup(recording->files, path);
-	if (file)
-		return file;
-	file = g_new0(struct recorded_file, 1);
-	/* Escapes keep two names apart where replacement characters would not. */
-	file->display_path =
-		g_utf8_validate(path, -1, NULL) ? g_strdup(path) : g_strescape(path, NULL);
-	file->path = g_steal_pointer(&path);
-	file->filesystem = filesystem_ref(origin->filesystem);
-	g_hash_table_insert(recording->files, file->path, file);
-	return file;
-}
-
-struct function *recording_function(struct recording *recording, const struct code_origin *origin)
-{
-	struct function key = { .file = file_for(recording, origin),
-				.name = (char *)origin->name,
-				.first_line = CLAMP(origin->first_line, 1, MAX_SOURCE_LINES) };
-	struct function *function = intern(recording->functions, &key, sizeof(key));
-	if (function->name != origin->name)
-		return function;
-	function->name = g_strdup(origin->name);
-	function->standing =
-		scope_judge(recording->scope, key.file->path, origin->name, origin->launchers);
-	if (strcmp(origin->name, "<module>") == 0)
-		function->module = imports_module_name(origin->filesystem, key.file->path);
-	/* Now, because by the end it may have been edited or removed. */
-	if (function->standing == IN_SCOPE)
-		recorded_file_load(key.file);
-	return function;
-}
-
-struct location *recording_location(struct recording *recording, struct function *function,
-				    uint32_t line)
-{
-	struct location key = { .function = function, .line = line };
-	return intern(recording->locations, &key, sizeof(key));
+	if (recording->paused_ns)
+		time_ns = MIN(time_ns, recording->paused_ns);
+	return MAX(time_ns - recording->start_ns - recording->off_ns, 0);
 }
 
 /* Returns the index of the frame to charge, or `depth` if there is none. */
@@ -254,19 +187,35 @@ static guint charged_frame(struct location **locations, guint depth)
 	return best;
 }
 
-/* Lambdas and comprehensions count towards the nearest named function in their file. */
-static struct function *named_function(struct location **locations, guint depth)
+/*
+ * Lambdas and comprehensions count towards the nearest named function in their file. Returns the
+ * index of its frame, or 0 if there is none.
+ */
+static guint naming_frame(struct location **locations, guint depth)
 {
 	for (guint i = 0; i < depth; i++) {
-		struct function *function = locations[i]->function;
-		if (function->file != locations[0]->function->file)
-			continue;
-		if (function->module)
-			return NULL;
-		if (!g_str_has_suffix(function->name, ">"))
-			return function;
+		const struct function *function = locations[i]->function;
+		if (function->file == locations[0]->function->file &&
+		    (function->module || !g_str_has_suffix(function->name, ">")))
+			return i;
 	}
-	return NULL;
+	return 0;
+}
+
+static void charge(struct recording *recording, struct recorded_stack *stack)
+{
+	guint charged = charged_frame(stack->locations, stack->depth);
+	stack->line = NULL;
+	stack->function = NULL;
+	stack->in_scope = false;
+	if (charged == stack->depth)
+		return;
+	struct location **from = stack->locations + charged;
+	struct recorded_line line = { .file = from[0]->function->file, .line = from[0]->line };
+	struct function *named = from[naming_frame(from, stack->depth - charged)]->function;
+	stack->line = intern(recording->lines, &line, sizeof(line));
+	stack->function = g_str_has_suffix(named->name, ">") ? NULL : named;
+	stack->in_scope = from[0]->function->standing == IN_SCOPE;
 }
 
 static struct recorded_stack stack_key(struct location **locations, guint depth)
@@ -285,15 +234,7 @@ static struct recorded_stack *stack_for(struct recording *recording, struct loca
 	if (stack)
 		return stack;
 
-	guint charged = charged_frame(locations, depth);
-	if (charged < depth) {
-		const struct location *location = locations[charged];
-		struct recorded_line line = { .file = location->function->file,
-					      .line = location->line };
-		key.line = intern(recording->lines, &line, sizeof(line));
-		key.function = named_function(locations + charged, depth - charged);
-		key.in_scope = location->function->standing == IN_SCOPE;
-	}
+	charge(recording, &key);
 	key.locations = g_memdup2(locations, depth * sizeof(void *));
 	recording->stack_frames += depth;
 	return intern(recording->stacks, &key, sizeof(key));
@@ -311,14 +252,15 @@ static struct tally *find_tally(const struct recording *recording, struct record
 struct tally *recording_tally(struct recording *recording, struct recorded_task *thread,
 			      struct location **locations, guint depth)
 {
-	struct tally *tally = find_tally(recording, thread, locations, depth);
-	if (!tally && depth > 1 &&
-	    (recording->tallies->len >= MAX_STACKS ||
-	     recording->stack_frames >= MAX_STACK_FRAMES_IN_ALL)) {
+	struct tally *tally =
+		recording->no_stacks ? NULL : find_tally(recording, thread, locations, depth);
+	bool full = recording->tallies->len >= MAX_STACKS ||
+		    recording->stack_frames >= MAX_STACK_FRAMES_IN_ALL;
+	if (recording->no_stacks || (!tally && depth > 1 && full)) {
 		guint charged = charged_frame(locations, depth);
-		recording->shortened_stacks++;
+		recording->shortened_stacks += !recording->no_stacks;
 		locations += charged;
-		depth = charged < depth;
+		depth = charged < depth ? 1 + naming_frame(locations, depth - charged) : 0;
 		tally = find_tally(recording, thread, locations, depth);
 	}
 	if (tally)
@@ -332,39 +274,35 @@ struct tally *recording_tally(struct recording *recording, struct recorded_task 
 	return tally;
 }
 
-static struct recorded_task *add_task(GPtrArray *tasks, uint32_t id, const char *name)
+struct tally *recording_add_native(struct recording *recording, struct tally *tally,
+				   struct native_function *const *frames, guint depth)
 {
-	struct recorded_task *task = g_new0(struct recorded_task, 1);
-	task->task.id = id;
-	task->task.name = g_utf8_make_valid(name, -1);
-	task->index = tasks->len;
-	g_ptr_array_add(tasks, task);
-	return task;
+	const struct recorded_stack *stack = tally->stack;
+	struct location *locations[MAX_NATIVE_FRAMES + 1 + MAX_FRAMES];
+	for (guint i = 0; i < depth; i++)
+		locations[i] = recording_native_location(recording, frames[i]);
+	for (guint i = 0; i < stack->depth; i++)
+		locations[depth + i] = stack->locations[i];
+	return recording_tally(recording, tally->thread, locations, depth + stack->depth);
 }
 
-struct recorded_task *recording_add_process(struct recording *recording, uint32_t pid,
-					    const char *command)
+struct tally *recording_carry(struct recording *recording, struct recorded_task *thread,
+			      const struct recorded_stack *stack)
 {
-	GPtrArray *processes = recording->processes;
-	if (processes->len < MAX_PROCESS_ROWS)
-		return add_task(processes, pid, command);
-	if (processes->len == MAX_PROCESS_ROWS)
-		add_task(processes, 0, "(further processes)");
-	return processes->pdata[MAX_PROCESS_ROWS];
+	g_autofree struct location **locations = g_new(struct location *, stack->depth);
+	for (guint i = 0; i < stack->depth; i++)
+		locations[i] = recording_carry_location(recording, stack->locations[i]);
+	return recording_tally(recording, thread, locations, stack->depth);
 }
 
-struct recorded_task *recording_add_thread(struct recording *recording,
-					   struct recorded_task *process, uint32_t tid)
+void recording_judge_again(struct recording *recording, int64_t time_ns)
 {
-	bool has_room = recording->threads->len < MAX_THREAD_ROWS;
-	if (!has_room && process->many_threads)
-		return process->many_threads;
-	struct recorded_task *thread =
-		has_room ? add_task(recording->threads, tid, "")
-			 : add_task(recording->threads, 0, "(further threads)");
-	thread->process = process;
-	thread->task.process = process->index;
-	if (!has_room)
-		process->many_threads = thread;
-	return thread;
+	FOR_EACH_VALUE (struct function, function, recording->functions)
+		recording_judge(recording, function);
+	for (guint i = 0; i < recording->tallies->len; i++)
+		recording_move_holdings(recording, recording->tallies->pdata[i], -1, time_ns);
+	FOR_EACH_VALUE (struct recorded_stack, stack, recording->stacks)
+		charge(recording, stack);
+	for (guint i = 0; i < recording->tallies->len; i++)
+		recording_move_holdings(recording, recording->tallies->pdata[i], 1, time_ns);
 }

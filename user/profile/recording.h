@@ -5,16 +5,25 @@
 #ifndef SCALENE_PROFILE_RECORDING_H
 #define SCALENE_PROFILE_RECORDING_H
 
+#include "profile/activity.h"
 #include "profile/ledger.h"
 #include "profile/scope.h"
 #include "profile/trend.h"
 #include "target/filesystem.h"
+#include "target/native.h"
 
 /* Past these, new stacks keep only their charged frame, and new tasks share one row. */
 #define MAX_STACK_FRAMES_IN_ALL 8000000
 #define MAX_STACKS 250000
 #define MAX_PROCESS_ROWS 4096
 #define MAX_THREAD_ROWS 4096
+/* Brief tasks get no more rows after this many, so that some are left for those that last. */
+#define MAX_BRIEF_PROCESSES 512
+#define MAX_BRIEF_THREADS 2048
+#define LASTING_NS (2 * NS_PER_SEC)
+/* Past these, new functions share one name and are charged to their callers. */
+#define MAX_FUNCTIONS 200000
+#define MAX_SOURCELESS_FUNCTIONS 5000
 #define MAX_TASK_NAMES 100
 
 struct recorded_file {
@@ -22,6 +31,7 @@ struct recorded_file {
 	char *display_path;            /* valid UTF-8 */
 	struct filesystem *filesystem; /* NULL once the file has been read */
 	GString *bytes;                /* NULL if it has not been read, or cannot be */
+	GPtrArray *text;               /* its lines; NULL until they are asked for */
 	char *warning;
 };
 
@@ -44,7 +54,9 @@ struct function {
 	char *name;
 	uint32_t first_line;
 	enum standing standing;
-	char *module; /* for the body of a module, its name */
+	enum standing by_options; /* its standing unless the program chooses functions */
+	const struct native_function *native; /* NULL for Python code */
+	char *module;                         /* for the body of a module, its name */
 	struct account account;
 };
 
@@ -64,6 +76,8 @@ struct recorded_line {
 	double later_window_bytes; /* allocated under probes that had been off before */
 	uint64_t freed_sizes; /* a small Bloom filter of the old blocks that it frees or loses */
 	double suspicion;
+
+	GHashTable *native_leaves; /* struct native_function -> nanoseconds; NULL if none */
 
 	struct {
 		int64_t sample_ns; /* the last sample that found tasks here */
@@ -90,22 +104,34 @@ struct recorded_task {
 	struct recorded_task *process;      /* NULL for a process */
 	struct recorded_task *many_threads; /* of a process: the row that late threads share */
 	struct holding holding;
+	struct activity *activity; /* a thread's timeline, or NULL */
 };
 
 /* What one thread did under one stack. Tallies are the owners in the ledgers. */
 struct tally {
 	struct recorded_stack *stack;
 	struct recorded_task *thread;
-	struct figures figures;
+	struct figures figures; /* HELD_MB counts only processes that have ended */
+	int64_t held[SOURCES];  /* bytes, in those that still run */
+	uint32_t stack_index;   /* in the profile, plus one; 0 until it is given one */
 };
+
+double tally_held_mb(const struct tally *tally);
 
 struct recording {
 	const struct scope *scope;
-	int64_t start_ns; /* 0 until the first interpreter is seen */
+	const struct scope *chosen; /* what the program itself has chosen; may be NULL */
+	bool no_stacks;
+	int64_t start_ns;  /* 0 until the first interpreter is seen */
+	int64_t paused_ns; /* when it went off; 0 while it is on */
+	int64_t off_ns;    /* in all, before that */
 	GHashTable *files, *functions, *locations, *lines, *stacks, *tally_index;
+	GHashTable *native_locations; /* struct native_function -> struct location */
 	GPtrArray *tallies, *processes, *threads;
 	size_t stack_frames;
-	uint64_t shortened_stacks;
+	unsigned sourceless_functions, brief_processes, brief_threads, timelines;
+	struct recorded_task *many_processes; /* the row that late processes share */
+	uint64_t shortened_stacks, unnamed_functions;
 
 	struct holding footprint;
 	struct holding outside;
@@ -117,6 +143,9 @@ struct recording {
 
 struct recording *recording_create(const struct scope *scope);
 void recording_destroy(struct recording *recording);
+
+/* Turns a moment of CLOCK_MONOTONIC into the time for which the capture had been on. */
+int64_t recording_time(const struct recording *recording, int64_t time_ns);
 
 /* Where a code object comes from. */
 struct code_origin {
@@ -134,11 +163,37 @@ struct location *recording_location(struct recording *recording, struct function
 struct tally *recording_tally(struct recording *recording, struct recorded_task *thread,
 			      struct location **locations, guint depth);
 
-struct recorded_task *recording_add_process(struct recording *recording, uint32_t pid,
-					    const char *command);
-struct recorded_task *recording_add_thread(struct recording *recording,
-					   struct recorded_task *process, uint32_t tid);
+/* The tally of the same thread, with native frames inside that stack. They are innermost first. */
+struct tally *recording_add_native(struct recording *recording, struct tally *tally,
+				   struct native_function *const *frames, guint depth);
+/* The tally for a stack of another recording. */
+struct tally *recording_carry(struct recording *recording, struct recorded_task *thread,
+			      const struct recorded_stack *stack);
 
+bool recording_has_chosen(const struct recording *recording);
+/* After recording->chosen has changed: charges every stack anew, and what it holds. */
+void recording_judge_again(struct recording *recording, int64_t time_ns);
+
+/* These may return a shared row, whose id is 0. A task is `lasting` after LASTING_NS. */
+struct recorded_task *recording_add_process(struct recording *recording, uint32_t pid,
+					    const char *command, bool lasting);
+struct recorded_task *recording_add_thread(struct recording *recording,
+					   struct recorded_task *process, uint32_t tid,
+					   bool lasting);
+void recording_end_thread(struct recording *recording, struct recorded_task *thread, bool is_first,
+			  int64_t life_ns);
+/* Adds to the timeline of the tally's thread. `from_ns` is a moment of CLOCK_MONOTONIC. */
+void recording_add_activity(struct recording *recording, struct tally *tally,
+			    enum thread_activity what, int64_t from_ns, int64_t duration_ns);
+void recording_add_native_leaf(const struct tally *tally, struct native_function *leaf,
+			       int64_t cpu_ns);
+
+/* For the sampler, which knows only what a whole process holds. */
+void recording_hold_resident(struct recording *recording, struct recorded_task *process,
+			     int64_t change, int64_t time_ns);
+/* Takes what a tally holds out of its stack's accounts (-1), or puts it in (+1). */
+void recording_move_holdings(struct recording *recording, const struct tally *tally, int sign,
+			     int64_t time_ns);
 /* Notes that the bytes under a tally's claim changed at that moment of CLOCK_MONOTONIC. */
 void recording_hold(struct recording *recording, const struct claim *claim, int64_t change,
 		    int64_t time_ns);
@@ -158,5 +213,17 @@ void recording_name_task(const struct tally *tally, char *name);
 
 /* Reads the file's source unless that has been tried. */
 void recorded_file_load(struct recorded_file *file);
+/* Its lines, each with a newline; none if it cannot be read. The file owns them. */
+const GPtrArray *recorded_file_text(struct recorded_file *file);
+void recorded_file_destroy(void *file);
+struct location *recording_native_location(struct recording *recording,
+					   const struct native_function *native);
+/* The location that stands for one of another recording. */
+struct location *recording_carry_location(struct recording *recording,
+					  const struct location *other);
+/* Sets function->standing. */
+void recording_judge(const struct recording *recording, struct function *function);
+/* Returns the set's member that equals `key`, after adding a copy of `key` if there is none. */
+void *intern(GHashTable *set, const void *key, size_t size);
 
 #endif

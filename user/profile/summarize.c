@@ -4,11 +4,11 @@
 
 #include "profile/imports.h"
 #include "profile/leaks.h"
-#include "profile/source_text.h"
 
 /* The scope is widened if it has less than this share, and there is something else to show. */
 #define WIDEN_BELOW_SHARE 0.05
 #define WIDEN_FROM_SEC 0.1
+#define SHOWN_NATIVE_LEAVES 5
 
 struct summary {
 	struct recording *recording;
@@ -41,13 +41,22 @@ static bool is_charged(const struct recorded_stack *stack, const struct profile 
 	return stack->in_scope || (stack->line && profile->trust.scope_widened);
 }
 
+static bool has_python_frame(const struct recorded_stack *stack)
+{
+	return stack->depth && !stack->locations[stack->depth - 1]->function->native;
+}
+
 static void decide_scope(const struct recording *recording, struct profile *profile)
 {
+	if (recording_has_chosen(recording)) {
+		profile_add_note(profile, "Only the functions marked with @profile are in scope.");
+		return;
+	}
 	double inside_sec = 0;
 	double beyond_sec = 0;
 	for (guint i = 0; i < recording->tallies->len; i++) {
 		const struct tally *tally = recording->tallies->pdata[i];
-		if (tally->stack->depth)
+		if (has_python_frame(tally->stack))
 			*(tally->stack->in_scope ? &inside_sec : &beyond_sec) +=
 				figures_time_sec(&tally->figures);
 	}
@@ -103,7 +112,10 @@ static void share_idle_time(const struct recording *recording)
 static uint32_t frame_index(struct profile *profile, struct location *location)
 {
 	if (!location->frame_index) {
-		struct frame frame = { .file = g_strdup(location->function->file->display_path),
+		const struct native_function *native = location->function->native;
+		struct frame frame = { .native = native != NULL,
+				       .offset = native ? native->offset : 0,
+				       .file = g_strdup(location->function->file->display_path),
 				       .function = g_strdup(location->function->name),
 				       .line = location->line };
 		g_array_append_val(profile->frames, frame);
@@ -122,7 +134,7 @@ GArray *summary_frames(struct profile *profile, const struct recorded_stack *sta
 	return frames;
 }
 
-static void add_stack(struct profile *profile, const struct tally *tally)
+static void add_stack(struct profile *profile, struct tally *tally)
 {
 	struct stack stack = { .thread = tally->thread->index, .figures = tally->figures };
 	round_figures(&stack.figures);
@@ -130,11 +142,13 @@ static void add_stack(struct profile *profile, const struct tally *tally)
 		return;
 	stack.frames = summary_frames(profile, tally->stack);
 	g_array_append_val(profile->stacks, stack);
+	tally->stack_index = profile->stacks->len;
 }
 
 static void add_tally(struct profile *profile, struct tally *tally)
 {
 	const struct recorded_stack *stack = tally->stack;
+	tally->figures.of[HELD_MB] = tally_held_mb(tally);
 	if (imports_under_charged_line(stack))
 		tally->figures.of[IMPORT_SEC] = figures_cpu_sec(&tally->figures) +
 						tally->figures.of[WAIT_SEC] -
@@ -174,11 +188,9 @@ static struct source_file *source_file_for(struct summary *summary, struct recor
 	struct source_file *file = g_hash_table_lookup(summary->files, recorded);
 	if (file)
 		return file;
-	recorded_file_load(recorded);
 	file = profile_add_file(summary->profile, recorded->display_path);
+	strings_extend(file->text, recorded_file_text(recorded));
 	file->warning = g_strdup(recorded->warning);
-	if (recorded->bytes)
-		source_text_split(recorded->bytes, file->text);
 	g_hash_table_insert(summary->files, recorded, file);
 	return file;
 }
@@ -207,29 +219,64 @@ static void add_adopted_growth(const struct summary *summary, const struct accou
 	}
 }
 
-/* `name` is NULL for a line. */
-static void add_row(struct summary *summary, struct recorded_file *recorded, uint32_t line,
-		    const char *name, const struct account *account, GPtrArray *task_names)
+/* `name` is NULL for a line. Returns the row until the next is added, or NULL if it has no figures.
+ */
+static struct row *add_row(struct summary *summary, struct recorded_file *recorded, uint32_t line,
+			   const char *name, const struct account *account)
 {
 	if (!has_figures(&account->figures))
-		return;
+		return NULL;
 	struct source_file *file = source_file_for(summary, recorded);
 	const struct holding *holding =
 		account->disowned_growth ? &account->measured : &account->all;
 	struct row row = { .line = line,
 			   .name = g_strdup(name),
 			   .figures = account->figures,
-			   .held = finish_points(summary, holding),
-			   .task_names = task_names ? g_ptr_array_ref(task_names) : NULL };
+			   .held = finish_points(summary, holding) };
 	finish_figures(summary, holding, &row.figures);
 	if (account->adopted_bytes)
 		add_adopted_growth(summary, account, &row);
-	g_array_append_val(name ? file->functions : file->lines, row);
+	GArray *rows = g_array_append_val(name ? file->functions : file->lines, row);
 
 	if (line > file->text->len && !file->warning)
 		file->warning = g_strdup("this file is shorter than the code that ran");
 	while (file->text->len < line)
 		g_ptr_array_add(file->text, g_strdup("\n"));
+	return &g_array_index(rows, struct row, rows->len - 1);
+}
+
+static int busiest_leaf_first(const void *left, const void *right)
+{
+	const struct native_leaf *a = left;
+	const struct native_leaf *b = right;
+	return a->seconds != b->seconds ? COMPARE(b->seconds, a->seconds)
+					: strcmp(a->function, b->function);
+}
+
+static GArray *busiest_leaves(GHashTable *nanoseconds)
+{
+	GArray *leaves = native_leaves_create();
+	GHashTableIter iterator;
+	const struct native_function *function = NULL;
+	void *time_ns = NULL;
+	g_hash_table_iter_init(&iterator, nanoseconds);
+	while (g_hash_table_iter_next(&iterator, (void **)&function, &time_ns)) {
+		struct native_leaf leaf = { g_strdup(function->library), g_strdup(function->name),
+					    summary_round((double)(intptr_t)time_ns / NS_PER_SEC) };
+		g_array_append_val(leaves, leaf);
+	}
+	g_array_sort(leaves, busiest_leaf_first);
+	return g_array_set_size(leaves, MIN(leaves->len, SHOWN_NATIVE_LEAVES));
+}
+
+static void add_line(struct summary *summary, const struct recorded_line *line)
+{
+	struct row *row = add_row(summary, line->file, line->line, NULL, &line->account);
+	if (row && line->awaits.names)
+		row->task_names =
+			strings_extend(g_ptr_array_new_with_free_func(g_free), line->awaits.names);
+	if (row && line->native_leaves)
+		row->native_leaves = busiest_leaves(line->native_leaves);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -269,17 +316,11 @@ static void add_concurrency(const struct recording *recording, struct profile *p
 
 static void add_files(struct summary *summary)
 {
-	GHashTableIter iterator;
-	struct recorded_line *line = NULL;
-	g_hash_table_iter_init(&iterator, summary->recording->lines);
-	while (g_hash_table_iter_next(&iterator, (void **)&line, NULL))
-		add_row(summary, line->file, line->line, NULL, &line->account, line->awaits.names);
-
-	struct function *function = NULL;
-	g_hash_table_iter_init(&iterator, summary->recording->functions);
-	while (g_hash_table_iter_next(&iterator, (void **)&function, NULL))
+	FOR_EACH_VALUE (const struct recorded_line, line, summary->recording->lines)
+		add_line(summary, line);
+	FOR_EACH_VALUE (const struct function, function, summary->recording->functions)
 		add_row(summary, function->file, function->first_line, function->name,
-			&function->account, NULL);
+			&function->account);
 
 	GPtrArray *files = summary->profile->files;
 	for (guint i = 0; i < files->len; i++) {
@@ -297,6 +338,8 @@ static void add_tasks(const struct summary *summary, const GPtrArray *recorded, 
 		struct task task = source->task;
 		task.name = g_strdup(task.name);
 		finish_figures(summary, &source->holding, &task.figures);
+		if (source->activity)
+			activity_summarize(source->activity, summary->elapsed_ns, &task);
 		g_array_append_val(tasks, task);
 	}
 }
@@ -322,7 +365,8 @@ static void add_footprint(const struct summary *summary)
 void recording_summarize(struct recording *recording, int64_t end_ns, struct profile *profile)
 {
 	g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
-	struct summary summary = { recording, profile, end_ns - recording->start_ns, files };
+	struct summary summary = { recording, profile, recording_time(recording, end_ns), files };
+	profile->slice_sec = (double)activity_slice_ns(summary.elapsed_ns) / NS_PER_SEC;
 	profile->elapsed_sec = summary_round((double)summary.elapsed_ns / NS_PER_SEC);
 
 	share_idle_time(recording);
@@ -342,4 +386,5 @@ void recording_summarize(struct recording *recording, int64_t end_ns, struct pro
 	add_tasks(&summary, recording->threads, profile->threads);
 	add_footprint(&summary);
 	profile_add_loss(profile, "stacks_shortened", recording->shortened_stacks);
+	profile_add_loss(profile, "functions_unnamed", recording->unnamed_functions);
 }

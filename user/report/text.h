@@ -8,6 +8,8 @@ void text_report_write(const struct profile *profile, const struct report_style 
 
 /* Its parts. */
 void text_put_summary(struct terminal *terminal, const struct profile *profile);
+void text_put_native(struct terminal *terminal, const struct profile *profile);
+void text_put_tasks(struct terminal *terminal, const struct profile *profile);
 void text_put_trust(struct terminal *terminal, const struct profile *profile);
 /* Returns false, having written nothing, if the file has no line worth showing. */
 bool text_put_source(struct terminal *terminal, const struct profile *profile,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "report/findings.h"
 #include "report/text.h"
 #include "report/text_columns.h"
 
@@ -15,13 +16,8 @@ static void put_label(struct terminal *terminal, const char *label)
 
 static void put_command(struct terminal *terminal, const struct profile *profile)
 {
-	g_autoptr(GString) command = g_string_new(NULL);
-	for (guint i = 0; i < profile->command->len; i++) {
-		const char *word = profile->command->pdata[i];
-		const char *slash = i == 0 ? strrchr(word, '/') : NULL;
-		g_string_append_printf(command, "%s%s", i ? " " : "", slash ? slash + 1 : word);
-	}
-	terminal_put(terminal, INK_BOLD, command->str);
+	g_autofree char *command = format_command(profile);
+	terminal_put(terminal, INK_BOLD, command);
 	terminal_end_line(terminal);
 }
 
@@ -64,6 +60,11 @@ static void put_memory(struct terminal *terminal, const struct profile *profile)
 	put_label(terminal, "Memory");
 	terminal_put(terminal, INK_MEMORY, sparkline);
 	terminal_pad(terminal, sparkline[0] != '\0');
+	if (!profile->has_memory) {
+		terminal_paragraph(terminal, INK_PLAIN, "peak %s resident, for whole processes",
+				   peak);
+		return;
+	}
 	terminal_paragraph(terminal, INK_PLAIN, "peak %s, held %s, allocated %s, copied %s", peak,
 			   held, allocated, copied);
 }
@@ -85,7 +86,7 @@ void text_put_summary(struct terminal *terminal, const struct profile *profile)
 	put_command(terminal, profile);
 	put_run(terminal, profile);
 	put_time(terminal, profile);
-	if (profile->has_memory)
+	if (profile->has_memory || profile->totals.of[PEAK_MB] > 0)
 		put_memory(terminal, profile);
 	put_outside(terminal, profile);
 	for (guint i = 0; i < profile->trust.notes->len; i++) {

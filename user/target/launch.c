@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,31 @@ struct child_failure {
 	int in_exec;
 	int code;
 };
+
+static struct {
+	struct sigaction actions[NSIG];
+	sigset_t mask;
+	struct rlimit descriptors;
+	int priority;
+} given;
+
+void launch_remember_state(void)
+{
+	for (int number = 1; number < NSIG; number++)
+		sigaction(number, NULL, &given.actions[number]);
+	sigprocmask(SIG_SETMASK, NULL, &given.mask);
+	getrlimit(RLIMIT_NOFILE, &given.descriptors);
+	given.priority = getpriority(PRIO_PROCESS, 0);
+}
+
+static void restore_state(void)
+{
+	for (int number = 1; number < NSIG; number++)
+		sigaction(number, &given.actions[number], NULL);
+	sigprocmask(SIG_SETMASK, &given.mask, NULL);
+	setrlimit(RLIMIT_NOFILE, &given.descriptors);
+	setpriority(PRIO_PROCESS, 0, given.priority);
+}
 
 static bool drop_privileges(const struct identity *user)
 {
@@ -34,6 +60,7 @@ static bool drop_privileges(const struct identity *user)
 
 G_GNUC_NORETURN static void run_child(int channel_fd, char **command, const struct identity *user)
 {
+	restore_state();
 	char go = 0;
 	if (read(channel_fd, &go, 1) == 1) {
 		struct child_failure failure = { .in_exec = drop_privileges(user) };

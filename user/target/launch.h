@@ -18,10 +18,11 @@ struct launch {
 	int channel_fd;
 };
 
-/*
- * Forks a child that waits for launch_release(), and that exits if we die first. Call it before
- * changing signals or limits, so that the program inherits those we were given. `user` may be NULL.
- */
+/* Call this before changing signals, limits or priority: each program gets those that we were
+ * given. */
+void launch_remember_state(void);
+/* Forks a child that waits for launch_release(), and that exits if we die first. `user` may be
+ * NULL. */
 bool launch_prepare(struct launch *launch, char **command, const struct identity *user,
 		    GError **error);
 /*

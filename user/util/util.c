@@ -47,6 +47,12 @@ char *printable(const char *text)
 	return g_string_free(result, FALSE);
 }
 
+bool colour_is_welcome(void)
+{
+	const char *no_colour = g_getenv("NO_COLOR");
+	return !(no_colour && no_colour[0]) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
 static int64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
@@ -86,4 +92,11 @@ GString *read_to_end(int fd, size_t limit)
 	g_string_free(text, TRUE);
 	errno = cause;
 	return NULL;
+}
+
+GPtrArray *strings_extend(GPtrArray *strings, const GPtrArray *more)
+{
+	for (guint i = 0; i < more->len; i++)
+		g_ptr_array_add(strings, g_strdup(more->pdata[i]));
+	return strings;
 }

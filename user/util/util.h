@@ -13,6 +13,21 @@
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Visits the values of a hash table. The body must not add or remove any. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments make a declaration
+#define FOR_EACH_VALUE(type, name, table)                                                          \
+	for (type *name = NULL,                                                                    \
+		  *name##_iterator = hash_table_start(&(GHashTableIter){ 0 }, table);              \
+	     g_hash_table_iter_next((void *)name##_iterator, NULL, (void **)&name);)
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+static inline void *hash_table_start(GHashTableIter *iterator, GHashTable *table)
+{
+	g_hash_table_iter_init(iterator, table);
+	return iterator;
+}
+
 /* Sets *error and returns false. The text should name the cause and, if known, the remedy. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -21,6 +36,9 @@ void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Returns a copy in valid UTF-8 with a visible mark in place of each control character. */
 char *printable(const char *text);
+
+/* Whether the environment allows colour on a terminal. */
+bool colour_is_welcome(void);
 
 /* Nanoseconds on CLOCK_MONOTONIC, the clock that BPF events carry. */
 int64_t now_ns(void);
@@ -32,6 +50,9 @@ void close_fd(int *fd);
 
 /* Reads to the end of the file. Returns NULL with errno set, to EFBIG past `limit` bytes. */
 GString *read_to_end(int fd, size_t limit);
+
+/* Appends a copy of each string, and returns `strings`. */
+GPtrArray *strings_extend(GPtrArray *strings, const GPtrArray *more);
 
 /* A half-open range of addresses. */
 struct span {
