@@ -1,0 +1,259 @@
+#include "profile/runs.h"
+
+#include <jansson.h>
+
+#include "profile/functions.h"
+#include "profile/summarize.h"
+
+#define MAX_AMOUNT 1e18
+#define MAX_STATUS 255
+
+const char *const measure_names[KEPT_MEASURES] = {
+	[MEASURE_CPU] = "cpu",
+	[MEASURE_PYTHON] = "python",
+	[MEASURE_NATIVE] = "native",
+	[MEASURE_KERNEL] = "kernel",
+	[MEASURE_INCLUSIVE] = "inclusive",
+	[MEASURE_WALL] = "wall",
+	[MEASURE_PEAK] = "peak",
+	[MEASURE_HELD] = "held",
+	[MEASURE_ALLOCATED] = "allocated",
+	[MEASURE_COPIED] = "copied",
+	[MEASURE_LEAKS] = "leaks",
+	[MEASURE_QUEUED] = "queued",
+	[MEASURE_ESTIMATED] = "estimated",
+};
+
+static const char *const memory_names[MEMORY_SOURCES] = { "none", "resident", "allocations" };
+
+struct amounts amounts_of(const struct figures *figures)
+{
+	return (struct amounts){ {
+		[MEASURE_CPU] = figures_cpu_sec(figures),
+		[MEASURE_PYTHON] = figures->of[PYTHON_SEC],
+		[MEASURE_NATIVE] = figures->of[NATIVE_SEC],
+		[MEASURE_KERNEL] = figures->of[KERNEL_SEC],
+		[MEASURE_INCLUSIVE] = figures_cpu_sec(figures),
+		[MEASURE_WALL] = figures_time_sec(figures),
+		[MEASURE_PEAK] = figures->of[PEAK_MB],
+		[MEASURE_HELD] = figures->of[HELD_MB],
+		[MEASURE_ALLOCATED] = figures->of[MALLOC_MB],
+		[MEASURE_COPIED] = figures->of[COPY_MB],
+		[MEASURE_ESTIMATED] = figures->of[ESTIMATED_MALLOC_MB],
+	} };
+}
+
+static void run_function_clear(void *data)
+{
+	g_free(((struct run_function *)data)->file);
+	g_free(((struct run_function *)data)->name);
+}
+
+static void run_clear(void *run)
+{
+	g_clear_pointer(&((struct run *)run)->functions, g_array_unref);
+}
+
+GArray *runs_create(void)
+{
+	GArray *runs = g_array_new(FALSE, TRUE, sizeof(struct run));
+	g_array_set_clear_func(runs, run_clear);
+	return runs;
+}
+
+static struct run *add_run(GArray *runs)
+{
+	struct run run = { .functions = g_array_new(FALSE, TRUE, sizeof(struct run_function)) };
+	g_array_set_clear_func(run.functions, run_function_clear);
+	g_array_append_val(runs, run);
+	return &g_array_index(runs, struct run, runs->len - 1);
+}
+
+static double lost_share(const struct profile *profile)
+{
+	/* Past these limits a figure is less detailed, but is still there. */
+	static const char *const harmless[] = { "stacks_truncated", "stacks_shortened",
+						"blocks_untracked", NULL };
+	double samples = (double)profile->trust.samples;
+	double blocks = profile->totals.of[MALLOCS];
+	double worst = 0;
+	for (guint i = 0; i < profile->trust.losses->len; i++) {
+		const struct loss *loss = &g_array_index(profile->trust.losses, struct loss, i);
+		double kept = strcmp(loss->cause, "cpu_samples") == 0 ? samples : samples + blocks;
+		if (loss->count && !g_strv_contains(harmless, loss->cause))
+			worst = MAX(worst, (double)loss->count / ((double)loss->count + kept));
+	}
+	return worst;
+}
+
+static void add_function(struct run *run, const struct named_function *function)
+{
+	struct amounts amounts = amounts_of(&function->figures);
+	double *of = amounts.of;
+	of[MEASURE_INCLUSIVE] = MAX(function->inclusive_sec, of[MEASURE_CPU]);
+	of[MEASURE_LEAKS] = function->leaks;
+	of[MEASURE_QUEUED] = function->queued_sec;
+	of[MEASURE_ESTIMATED] += function->peak_excess_mb;
+	run->totals.of[MEASURE_QUEUED] += function->queued_sec;
+
+	bool any = false;
+	for (int measure = 0; measure < MEASURES; measure++)
+		any |= summary_round(of[measure]) > 0;
+	if (!any)
+		return;
+	struct run_function kept = { g_strdup(function->file->path), g_strdup(function->name),
+				     amounts };
+	g_array_append_val(run->functions, kept);
+}
+
+static void describe_run(struct run *run, const struct profile *profile)
+{
+	const struct trust *trust = &profile->trust;
+	run->start_epoch_sec = profile->start_epoch_sec;
+	run->elapsed_sec = profile->elapsed_sec;
+	run->period_sec = profile->environment.sampling_period_sec;
+	run->samples = (double)trust->samples;
+	run->lost_share = lost_share(profile);
+	run->allocation_coverage = trust->allocation_coverage;
+	if (profile->has_memory)
+		run->memory = MEMORY_ALLOCATIONS;
+	else if (trust->from_user_space && profile->totals.of[PEAK_MB] > 0)
+		run->memory = MEMORY_RESIDENT;
+	run->is_lower_bound[MEASURE_PEAK] = trust->is_lower_bound[PEAK_MB];
+	run->is_lower_bound[MEASURE_ALLOCATED] = trust->is_lower_bound[MALLOC_MB];
+	run->is_lower_bound[MEASURE_COPIED] = trust->is_lower_bound[COPY_MB];
+
+	run->totals = amounts_of(&profile->totals);
+	double *of = run->totals.of;
+	/* The probes' share of the time is left out, or their coverage would decide the result. */
+	double probed_sec = of[MEASURE_WALL] + profile->totals.of[OVERHEAD_SEC];
+	of[MEASURE_WALL] = profile->elapsed_sec * (probed_sec ? of[MEASURE_WALL] / probed_sec : 1);
+	of[MEASURE_LEAKS] = profile->leaks->len;
+	of[MEASURE_QUEUED] = queued_sec(&profile->outside);
+
+	struct function_table *table = function_table_create(profile);
+	for (guint i = 0; i < table->all->len; i++)
+		add_function(run, table->all->pdata[i]);
+	function_table_destroy(table);
+}
+
+static json_t *amounts_json(const struct amounts *amounts)
+{
+	json_t *object = json_object();
+	for (int measure = 0; measure < KEPT_MEASURES; measure++)
+		if (summary_round(amounts->of[measure]) > 0)
+			json_object_set_new(object, measure_names[measure],
+					    json_real(summary_round(amounts->of[measure])));
+	return object;
+}
+
+static json_t *run_json(const struct run *run)
+{
+	json_t *files = json_object();
+	for (guint i = 0; i < run->functions->len; i++) {
+		const struct run_function *function =
+			&g_array_index(run->functions, struct run_function, i);
+		if (!json_object_get(files, function->file))
+			json_object_set_new(files, function->file, json_object());
+		json_object_set_new(json_object_get(files, function->file), function->name,
+				    amounts_json(&function->amounts));
+	}
+	json_t *bounds = json_object();
+	for (int measure = 0; measure < MEASURES; measure++)
+		if (run->is_lower_bound[measure])
+			json_object_set_new(bounds, measure_names[measure], json_true());
+	return json_pack("{sf sf sf sI sf sf si ss so so so}", "start_time_absolute",
+			 run->start_epoch_sec, "elapsed_time_sec", run->elapsed_sec,
+			 "sampling_period_sec", run->period_sec, "samples",
+			 (json_int_t)run->samples, "lost_share", summary_round(run->lost_share),
+			 "allocation_coverage", run->allocation_coverage, "status", run->status,
+			 "memory", memory_names[run->memory], "lower_bounds", bounds, "totals",
+			 amounts_json(&run->totals), "files", files);
+}
+
+json_t *runs_json(const GArray *runs)
+{
+	json_t *array = json_array();
+	for (guint i = 0; i < runs->len; i++)
+		json_array_append_new(array, run_json(&g_array_index(runs, struct run, i)));
+	return array;
+}
+
+static bool is_amount(double number)
+{
+	return number >= 0 && number <= MAX_AMOUNT;
+}
+
+static bool read_amounts(const json_t *object, struct amounts *amounts)
+{
+	bool valid = json_is_object(object);
+	for (int measure = 0; measure < KEPT_MEASURES; measure++) {
+		const json_t *value = json_object_get(object, measure_names[measure]);
+		amounts->of[measure] = json_number_value(value);
+		valid &= !value || (json_is_number(value) && is_amount(amounts->of[measure]));
+	}
+	return valid;
+}
+
+static bool read_functions(json_t *files, struct run *run)
+{
+	bool valid = json_is_object(files);
+	const char *path = NULL;
+	json_t *functions = NULL;
+	json_object_foreach (files, path, functions) {
+		valid &= json_is_object(functions);
+		const char *name = NULL;
+		json_t *amounts = NULL;
+		json_object_foreach (functions, name, amounts) {
+			struct run_function function = { .file = g_strdup(path),
+							 .name = g_strdup(name) };
+			valid &= read_amounts(amounts, &function.amounts);
+			g_array_append_val(run->functions, function);
+		}
+	}
+	return valid;
+}
+
+static bool read_run(json_t *object, struct run *run)
+{
+	const char *memory = NULL;
+	json_t *bounds = NULL;
+	json_t *totals = NULL;
+	json_t *files = NULL;
+	if (json_unpack(object, "{sF sF sF sF sF sF si ss so so so}", "start_time_absolute",
+			&run->start_epoch_sec, "elapsed_time_sec", &run->elapsed_sec,
+			"sampling_period_sec", &run->period_sec, "samples", &run->samples,
+			"lost_share", &run->lost_share, "allocation_coverage",
+			&run->allocation_coverage, "status", &run->status, "memory", &memory,
+			"lower_bounds", &bounds, "totals", &totals, "files", &files) != 0)
+		return false;
+	for (int source = 0; source < MEMORY_SOURCES; source++)
+		if (strcmp(memory, memory_names[source]) == 0)
+			run->memory = source;
+	for (int measure = 0; measure < MEASURES; measure++)
+		run->is_lower_bound[measure] =
+			json_is_true(json_object_get(bounds, measure_names[measure]));
+	return is_amount(run->start_epoch_sec) && is_amount(run->elapsed_sec) &&
+	       is_amount(run->period_sec) && is_amount(run->samples) &&
+	       is_amount(run->lost_share) && is_amount(run->allocation_coverage) &&
+	       run->status >= 0 && run->status <= MAX_STATUS &&
+	       read_amounts(totals, &run->totals) && read_functions(files, run);
+}
+
+GArray *runs_of(const struct profile *profile, GError **error)
+{
+	g_autoptr(GArray) runs = runs_create();
+	if (!profile->runs) {
+		describe_run(add_run(runs), profile);
+		return g_steal_pointer(&runs);
+	}
+	size_t count = json_array_size(profile->runs);
+	bool valid = count >= 1 && count <= MAX_RUNS;
+	for (size_t i = 0; i < count && valid; i++)
+		valid = read_run(json_array_get(profile->runs, i), add_run(runs));
+	if (valid)
+		return g_steal_pointer(&runs);
+	fail(error, "its \"runs\" field is damaged, or has over %d runs; copy or record it again",
+	     MAX_RUNS);
+	return NULL;
+}
