@@ -8,6 +8,13 @@ struct options;
 
 struct gate_options {
 	unsigned repeat; /* 0 for a single run */
+
+	unsigned separators; /* how many times --vs was given */
+	unsigned base_count; /* the operands that are the base; the rest are new */
+	const char *format;  /* of standard output */
+	GPtrArray *budget_files;
+	GArray *rules; /* of flags. They come after those of the files, and so overrule them */
+	struct policy *policy; /* made from both, once all options are known */
 };
 
 void gate_options_init(struct options *options);

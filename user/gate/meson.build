@@ -1,1 +1,5 @@
-# Adds to `sources` and `libraries`.
+sources += custom_target(
+  input: files('page/diff.css', 'page/diff.js'),
+  output: 'diff_page_files.c',
+  command: [embed, '@OUTPUT@', 'diff_page_files', meson.current_source_dir(), '@INPUT@'],
+)
