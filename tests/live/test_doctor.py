@@ -107,9 +107,16 @@ def test_another_allocator_and_greenlets():
     check(rows["Greenlets"], "note")
 
 
-def test_a_process_that_cannot_be_profiled():
+def test_a_wrapper():
     with waiting("sh", "-c", '"$@"; true', "-", SYSTEM_PYTHON, "-c", WAIT) as pid:
-        check(doctor("-p", pid)["Interpreter"], "FAIL", "not Python", "its descendant")
+        rows = doctor("-p", pid)
+    check(rows["Wrapper"], "note")
+    check(rows["Interpreter"], "ok", "CPython")
+
+
+def test_a_process_that_cannot_be_profiled():
+    with waiting("sh", "-c", "echo; read line") as pid:
+        check(doctor("-p", pid)["Interpreter"], "FAIL", "not Python")
     for python in interpreters.installed():
         if python.version < (3, 8):
             with waiting(python.path, "-c", WAIT) as pid:

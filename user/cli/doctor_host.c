@@ -218,12 +218,13 @@ static void check_programs(struct doctor *doctor)
 {
 	struct kernel_options options = { .period_ns = NS_PER_SEC / DEFAULT_RATE_HZ,
 					  .memory = true,
+					  .waits = true,
 					  .probes = true,
 					  .multi_probes = uprobes_multi_works(),
 					  .ring_bytes = TRIAL_RING_BYTES };
 	g_autoptr(GError) error = NULL;
 	struct kernel *kernel = kernel_create(&options, &error);
-	doctor->bpf_works = kernel;
+	doctor->bpf_works = kernel && kernel_arm(kernel, &error);
 	if (doctor->bpf_works) {
 		doctor_row(doctor, VERDICT_OK, "BPF programs", "load and attach");
 		check_uprobes(doctor, kernel, options.multi_probes);

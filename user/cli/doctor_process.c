@@ -45,19 +45,17 @@ static bool check_access(struct doctor *doctor, pid_t pid)
 	return true;
 }
 
-static void suggest_another(struct runtime_finder *finder, pid_t pid)
+/* An attach takes a wrapper too. Returns the first process under it that has Python, or 0. */
+static pid_t python_under(struct runtime_finder *finder, pid_t pid)
 {
 	g_autoptr(GArray) descendants = proc_descendants(pid);
 	for (guint i = 0; i < descendants->len; i++) {
 		struct runtime runtime;
 		pid_t child = g_array_index(descendants, pid_t, i);
-		if (runtime_find(finder, child, false, &runtime, NULL) == RUNTIME_FOUND) {
-			doctor_remedy("try its descendant %d, which runs %s", child,
-				      runtime.interpreter->name);
-			return;
-		}
+		if (runtime_find(finder, child, false, &runtime, NULL) != RUNTIME_ABSENT)
+			return child;
 	}
-	doctor_remedy("give the PID of a Python process");
+	return 0;
 }
 
 static void check_allocator(struct doctor *doctor, const struct runtime *runtime,
@@ -135,9 +133,17 @@ void doctor_examine_process(struct doctor *doctor, pid_t pid)
 	struct runtime runtime;
 	g_autoptr(GError) error = NULL;
 	enum runtime_search result = runtime_find(finder, pid, true, &runtime, &error);
+	pid_t descendant = result == RUNTIME_ABSENT ? python_under(finder, pid) : 0;
+	if (descendant) {
+		doctor_row(doctor, VERDICT_NOTE, "Wrapper",
+			   "it is not Python, but process %d under it is", descendant);
+		pid = descendant;
+		result = runtime_find(finder, pid, true, &runtime, &error);
+	}
 	if (result == RUNTIME_ABSENT) {
-		doctor_row(doctor, VERDICT_FAIL, "Interpreter", "none found: this is not Python");
-		suggest_another(finder, pid);
+		doctor_row(doctor, VERDICT_FAIL, "Interpreter",
+			   "it is not Python, and nor is any process under it");
+		doctor_remedy("give the PID of a Python process");
 	} else if (result == RUNTIME_REFUSED) {
 		doctor_error(doctor, "Interpreter", error);
 		doctor_remedy("run the program on one of those");
