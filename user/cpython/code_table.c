@@ -8,6 +8,7 @@ struct entry {
 
 struct code_table {
 	int minor_version;
+	size_t bytes;        /* that it has been given */
 	GHashTable *entries; /* id -> struct entry */
 };
 
@@ -24,7 +25,7 @@ static void entry_destroy(void *data)
 
 struct code_table *code_table_create(int minor_version)
 {
-	struct code_table *table = g_new(struct code_table, 1);
+	struct code_table *table = g_new0(struct code_table, 1);
 	table->minor_version = minor_version;
 	table->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, entry_destroy);
 	return table;
@@ -80,7 +81,7 @@ static void finish_part(const struct code_table *table, struct entry *entry,
 void code_table_add(struct code_table *table, const struct code_part *part)
 {
 	if (part->unreadable || part->part >= CODE_PARTS || part->size > CODE_CHUNK_BYTES ||
-	    part->total > MAX_CODE_PART_BYTES)
+	    part->total > MAX_CODE_PART_BYTES || code_table_is_full(table))
 		return;
 	struct entry *entry = g_hash_table_lookup(table->entries, &part->id);
 	if (!entry) {
@@ -94,6 +95,7 @@ void code_table_add(struct code_table *table, const struct code_part *part)
 		return;
 	if (!entry->pending)
 		entry->pending = g_byte_array_new();
+	table->bytes += part->size;
 	g_byte_array_append(entry->pending, part->data, part->size);
 	if (entry->pending->len >= part->total)
 		finish_part(table, entry, part);
@@ -108,6 +110,11 @@ struct code *code_table_find(const struct code_table *table, uint64_t id)
 size_t code_table_size(const struct code_table *table)
 {
 	return g_hash_table_size(table->entries);
+}
+
+bool code_table_is_full(const struct code_table *table)
+{
+	return table->bytes > MAX_CODE_TABLE_BYTES;
 }
 
 void code_table_forget_annotations(struct code_table *table)

@@ -8,6 +8,8 @@
 
 /* Longer names and paths are cut. */
 #define MAX_NAME_CHARACTERS 4096
+/* Of names and line tables. Any number of code objects may share one huge table in the target. */
+#define MAX_CODE_TABLE_BYTES (64U << 20)
 
 struct code {
 	uint64_t id;
@@ -29,6 +31,8 @@ void code_table_add(struct code_table *table, const struct code_part *part);
 /* Returns NULL unless all of that code object has come. */
 struct code *code_table_find(const struct code_table *table, uint64_t id);
 size_t code_table_size(const struct code_table *table);
+/* A full table takes no more. */
+bool code_table_is_full(const struct code_table *table);
 void code_table_forget_annotations(struct code_table *table);
 
 /* Converts the characters of a str. Lone surrogates from os.fsdecode() become bytes again. */

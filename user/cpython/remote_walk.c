@@ -26,7 +26,7 @@ WALK_INLINE void walk_code_sent(struct walk *walk)
 WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
 {
 	code_table_add(remote_of(walk)->codes, &walk->part);
-	return 0;
+	return code_table_is_full(remote_of(walk)->codes);
 }
 
 struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t salt, int memory_fd,

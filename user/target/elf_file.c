@@ -13,6 +13,9 @@
 #endif
 
 #define MAX_SECTION_BYTES (256U << 20)
+#define MAX_TABLE_BYTES (1U << 30) /* all symbols, names and relocations together */
+#define MAX_SYMBOLS 4000000
+#define MAX_EXPORT_NAME_BYTES 256
 #define MAX_SEGMENTS 256
 #define HIDDEN_VERSION 0x8000
 
@@ -26,6 +29,7 @@ struct elf_file {
 	GHashTable *exports; /* name -> struct elf_symbol */
 	GElf_Phdr unwind_index;
 	Dwarf_CFI *cfi;
+	bool cfi_is_read;
 	struct {
 		void *data;
 		GDestroyNotify destroy;
@@ -42,6 +46,20 @@ static Elf_Data *next_section(Elf *elf, Elf_Scn **section, unsigned type, GElf_S
 	return NULL;
 }
 
+/* elf_strptr() would read a table of any size, inflate it, and search it for its end each time. */
+static const char *string_at(Elf *elf, size_t table, size_t offset)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_getscn(elf, table);
+	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_STRTAB ||
+	    header.sh_flags & SHF_COMPRESSED)
+		return NULL;
+	const Elf_Data *data = elf_getdata(section, NULL);
+	const char *strings = data ? data->d_buf : NULL;
+	return strings && offset < data->d_size && !strings[data->d_size - 1] ? strings + offset
+									      : NULL;
+}
+
 static void each_symbol(Elf *elf, unsigned table_type,
 			void (*visit)(const struct elf_symbol *, void *), void *context)
 {
@@ -53,13 +71,13 @@ static void each_symbol(Elf *elf, unsigned table_type,
 	section = NULL;
 	Elf_Data *table = next_section(elf, &section, table_type, &header);
 	GElf_Sym raw;
-	for (int i = 0; table && gelf_getsym(table, i, &raw); i++) {
+	for (int i = 0; table && i < MAX_SYMBOLS && gelf_getsym(table, i, &raw); i++) {
 		GElf_Versym version = 0;
 		if (raw.st_shndx == SHN_UNDEF ||
 		    (versions && gelf_getversym(versions, i, &version) && version & HIDDEN_VERSION))
 			continue;
 		struct elf_symbol symbol = {
-			.name = elf_strptr(elf, header.sh_link, raw.st_name),
+			.name = string_at(elf, header.sh_link, raw.st_name),
 			.span = { raw.st_value, raw.st_value + raw.st_size },
 			.is_function = GELF_ST_TYPE(raw.st_info) == STT_FUNC,
 			.is_local = GELF_ST_BIND(raw.st_info) == STB_LOCAL,
@@ -72,7 +90,32 @@ static void each_symbol(Elf *elf, unsigned table_type,
 
 static void add_export(const struct elf_symbol *symbol, void *exports)
 {
-	g_hash_table_insert(exports, (char *)symbol->name, g_memdup2(symbol, sizeof(*symbol)));
+	if (strnlen(symbol->name, MAX_EXPORT_NAME_BYTES) < MAX_EXPORT_NAME_BYTES)
+		g_hash_table_insert(exports, (char *)symbol->name,
+				    g_memdup2(symbol, sizeof(*symbol)));
+}
+
+/* A sparse file can claim any size, and libelf sets memory aside for what is claimed. */
+static bool has_countable_headers(int fd)
+{
+	Elf64_Ehdr header;
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
+		return false;
+	const Elf32_Ehdr *narrow = (const Elf32_Ehdr *)&header;
+	return header.e_ident[EI_CLASS] == ELFCLASS32
+		       ? (narrow->e_shnum || !narrow->e_shoff) && narrow->e_phnum <= MAX_SEGMENTS
+		       : (header.e_shnum || !header.e_shoff) && header.e_phnum <= MAX_SEGMENTS;
+}
+
+static bool has_modest_tables(Elf *elf)
+{
+	uint64_t total = 0;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_PROGBITS &&
+		    header.sh_type != SHT_NOBITS)
+			total += MIN(header.sh_size, MAX_TABLE_BYTES);
+	return total < MAX_TABLE_BYTES;
 }
 
 struct elf_file *elf_file_create(int fd)
@@ -86,10 +129,10 @@ struct elf_file *elf_file_create(int fd)
 	/* Read, not mapped: a file that is truncated under us must not raise SIGBUS. */
 	struct stat status;
 	elf_version(EV_CURRENT);
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && has_countable_headers(fd))
 		file->elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Ehdr header;
-	if (!file->elf || !gelf_getehdr(file->elf, &header)) {
+	if (!file->elf || !gelf_getehdr(file->elf, &header) || !has_modest_tables(file->elf)) {
 		elf_file_unref(file);
 		return NULL;
 	}
@@ -295,10 +338,11 @@ const void *elf_file_section(struct elf_file *file, const char *name, size_t *si
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_BYTES ||
-		    g_strcmp0(elf_strptr(file->elf, names, header.sh_name), name) != 0)
+		if (!gelf_getshdr(section, &header) ||
+		    g_strcmp0(string_at(file->elf, names, header.sh_name), name) != 0)
 			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
+		Elf_Data *data =
+			header.sh_size <= MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
 		*size = data ? data->d_size : 0;
 		return data ? data->d_buf : NULL;
 	}
@@ -307,8 +351,12 @@ const void *elf_file_section(struct elf_file *file, const char *name, size_t *si
 
 Dwarf_CFI *elf_file_cfi(struct elf_file *file)
 {
-	if (!file->cfi)
+	/* libdw would read them whatever their size, and without them the whole file. */
+	size_t size = 0;
+	if (!file->cfi_is_read && elf_file_section(file, ".eh_frame_hdr", &size) &&
+	    elf_file_section(file, ".eh_frame", &size))
 		file->cfi = dwarf_getcfi_elf(file->elf);
+	file->cfi_is_read = true;
 	return file->cfi;
 }
 

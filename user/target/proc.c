@@ -126,7 +126,8 @@ bool memory_read(int memory_fd, uint64_t address, void *to, size_t size)
 static int compare_address_to_span(const void *address, const void *span)
 {
 	uint64_t at = *(const uint64_t *)address;
-	return (at >= ((const struct span *)span)->end) - (at < ((const struct span *)span)->start);
+	return at < ((const struct span *)span)->start ? -1
+						       : at >= ((const struct span *)span)->end;
 }
 
 void *spans_find(const GArray *spans, uint64_t address)
