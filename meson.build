@@ -12,6 +12,9 @@ add_project_arguments(
   ['-D_GNU_SOURCE', '-Wno-unused-parameter', '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wvla'],
   language: 'c',
 )
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 libbpf = dependency('libbpf', version: '>=1.1')
 libraries = [
@@ -37,4 +40,7 @@ scalene_bpf = executable('scalene-bpf', main_source, dependencies: core, install
 
 if get_option('unit_tests')
   subdir('tests/unit')
+endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
 endif

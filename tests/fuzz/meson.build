@@ -1,0 +1,9 @@
+foreach name : ['config', 'elf', 'frames', 'line_table', 'maps', 'objects', 'profile', 'source_text']
+  executable(
+    'fuzz-' + name,
+    name + '.c',
+    'fuzz.c',
+    dependencies: core,
+    link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=memory_read'],
+  )
+endforeach

@@ -1,0 +1,25 @@
+"""Writes seeds for the profile target: the released fixture made small, and with newer fields."""
+
+import json
+import sys
+from pathlib import Path
+
+profile = json.loads((Path(__file__).parents[2] / "fixtures/format-1.json").read_text())
+ours = profile["scalene_bpf"]
+((path, file),) = profile["files"].items()
+
+del profile["samples"][3:], ours["imports"][2:], ours["frames"][2:], ours["stacks"][2:]
+del file["lines"][:-3], file["functions"][1:]
+for number, row in [*enumerate(file["lines"], 1), (1, file["functions"][0])]:
+    row["lineno"] = number
+    del row["held_samples"][2:], row["memory_samples"][2:]
+file["lines"][0]["native_leaves"] = [{"module": "libz.so", "function": "deflate", "seconds": 0.1}]
+ours["frames"][0].update(file=path, line=2)
+ours["frames"].append({"file": "libz.so", "function": "f", "line": 0, "native": True, "offset": 8})
+ours["stacks"][0].update(frames=[0, 1, 2], python_sec=0.5, wait_sec=0.1, n_malloc_mb=3)
+ours["stacks"][1].update(frames=[1, 0], native_sec=0.2, await_sec=0.1, held_mb=2)
+ours["slice_sec"] = 0.5
+ours["threads"][0].update(first_slice=1, slices=[[0.1, 0.1, 0, 0.2, 0, 0, 1], [0] * 6 + [None]])
+profile["max_footprint_lineno"] = 1
+
+Path(sys.argv[1], "small").write_text(json.dumps(profile, separators=(",", ":")))
