@@ -1,8 +1,5 @@
-#include <errno.h>
-#include <jansson.h>
-#include <sys/stat.h>
-
 #include "profile/json.h"
+#include "profile/json_tree.h"
 
 /* Far above any real figure, and low enough that sums and conversions to integers are safe. */
 #define MAX_FIGURE 1e18
@@ -10,6 +7,7 @@
 /* The first fault is kept and reading goes on with zeros, so that no caller has to check. */
 struct reader {
 	struct profile *profile;
+	GHashTable *metrics; /* from each name to its place in metric_names */
 	const char *faulty_field;
 };
 
@@ -19,89 +17,91 @@ static void require(struct reader *reader, bool holds, const char *field)
 		reader->faulty_field = field;
 }
 
-static json_t *member(struct reader *reader, const json_t *object, const char *key, json_type type)
+static const struct node *member(struct reader *reader, const struct node *object, const char *key,
+				 json_type type)
 {
-	json_t *value = json_object_get(object, key);
-	bool fits = value && json_typeof(value) == type;
+	const struct node *value = node_member(object, key);
+	bool fits = node_is(value, type);
 	require(reader, fits, key);
 	return fits ? value : NULL;
 }
 
-static double checked_number(struct reader *reader, const json_t *value, const char *field,
+static double checked_number(struct reader *reader, const struct node *value, const char *field,
 			     double limit)
 {
-	double number = json_number_value(value);
-	bool fits = json_is_number(value) && number >= 0 && number <= limit;
+	bool fits = node_is(value, JSON_REAL) && value->number >= 0 && value->number <= limit;
 	require(reader, fits, field);
-	return fits ? number : 0;
+	return fits ? value->number : 0;
 }
 
-static double number(struct reader *reader, const json_t *object, const char *key)
+static double number(struct reader *reader, const struct node *object, const char *key)
 {
-	return checked_number(reader, json_object_get(object, key), key, MAX_FIGURE);
+	return checked_number(reader, node_member(object, key), key, MAX_FIGURE);
 }
 
-static uint32_t number_below(struct reader *reader, const json_t *object, const char *key,
+static uint32_t number_below(struct reader *reader, const struct node *object, const char *key,
 			     double bound)
 {
-	return (uint32_t)checked_number(reader, json_object_get(object, key), key, bound - 1);
+	return (uint32_t)checked_number(reader, node_member(object, key), key, bound - 1);
 }
 
-static char *string(struct reader *reader, const json_t *object, const char *key)
+static char *string(struct reader *reader, const struct node *object, const char *key)
 {
-	const json_t *value = member(reader, object, key, JSON_STRING);
-	return g_strdup(value ? json_string_value(value) : "");
+	const struct node *value = member(reader, object, key, JSON_STRING);
+	return g_strdup(value ? node_string(value) : "");
 }
 
-static char *optional_string(const json_t *object, const char *key)
+static char *optional_string(const struct node *object, const char *key)
 {
-	return g_strdup(json_string_value(json_object_get(object, key)));
+	return g_strdup(node_string(node_member(object, key)));
 }
 
-static void read_strings(struct reader *reader, const json_t *object, const char *key,
+static void read_strings(struct reader *reader, const struct node *object, const char *key,
 			 GPtrArray *strings)
 {
-	const json_t *array = member(reader, object, key, JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const char *text = json_string_value(json_array_get(array, i));
+	const struct node *array = member(reader, object, key, JSON_ARRAY);
+	for (size_t i = 0; i < node_count(array); i++) {
+		const char *text = node_string(node_at(array, i));
 		require(reader, text != NULL, key);
 		g_ptr_array_add(strings, g_strdup(text ? text : ""));
 	}
 }
 
 /* A metric that is absent is zero: stacks leave zeros out, and later releases add metrics. */
-static bool read_figures(struct reader *reader, const json_t *object, struct figures *figures)
+static bool read_figures(struct reader *reader, const struct node *object, struct figures *figures)
 {
 	bool any = false;
-	for (int metric = 0; metric < METRICS; metric++) {
-		const json_t *value = json_object_get(object, metric_names[metric]);
-		if (value)
-			figures->of[metric] =
-				checked_number(reader, value, metric_names[metric], MAX_FIGURE);
-		any |= figures->of[metric] > 0;
+	for (size_t i = 0; node_is(object, JSON_OBJECT) && i < object->count; i++) {
+		const struct node *value = node_at(object, i);
+		const char *const *name = g_hash_table_lookup(reader->metrics, value->key);
+		if (!name)
+			continue;
+		double *figure = &figures->of[name - metric_names];
+		*figure = checked_number(reader, value, *name, MAX_FIGURE);
+		any |= *figure > 0;
 	}
 	return any;
 }
 
-static void read_points(struct reader *reader, const json_t *object, const char *key,
+static void read_points(struct reader *reader, const struct node *object, const char *key,
 			GArray *points)
 {
-	const json_t *array = member(reader, object, key, JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const json_t *pair = json_array_get(array, i);
+	const struct node *array = member(reader, object, key, JSON_ARRAY);
+	for (size_t i = 0; i < node_count(array); i++) {
+		const struct node *pair = node_at(array, i);
 		struct point point = {
-			(int64_t)checked_number(reader, json_array_get(pair, 0), key, MAX_FIGURE),
-			checked_number(reader, json_array_get(pair, 1), key, MAX_FIGURE),
+			(int64_t)checked_number(reader, node_at(pair, 0), key, MAX_FIGURE),
+			checked_number(reader, node_at(pair, 1), key, MAX_FIGURE),
 		};
 		g_array_append_val(points, point);
 	}
 }
 
-static GArray *read_native_leaves(struct reader *reader, const json_t *array)
+static GArray *read_native_leaves(struct reader *reader, const struct node *array)
 {
-	GArray *leaves = json_array_size(array) ? native_leaves_create() : NULL;
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const json_t *object = json_array_get(array, i);
+	GArray *leaves = node_count(array) ? native_leaves_create() : NULL;
+	for (size_t i = 0; i < node_count(array); i++) {
+		const struct node *object = node_at(array, i);
 		struct native_leaf leaf = { string(reader, object, "module"),
 					    string(reader, object, "function"),
 					    number(reader, object, "seconds") };
@@ -110,41 +110,40 @@ static GArray *read_native_leaves(struct reader *reader, const json_t *array)
 	return leaves;
 }
 
-static void add_row(struct reader *reader, const json_t *object, struct row row, GArray *rows)
+static void add_row(struct reader *reader, const struct node *object, struct row row, GArray *rows)
 {
-	row.native_leaves = read_native_leaves(reader, json_object_get(object, "native_leaves"));
-	if (json_array_size(json_object_get(object, "held_samples"))) {
+	row.native_leaves = read_native_leaves(reader, node_member(object, "native_leaves"));
+	if (node_count(node_member(object, "held_samples"))) {
 		row.held = g_array_new(FALSE, FALSE, sizeof(struct point));
 		read_points(reader, object, "held_samples", row.held);
 	}
-	if (json_array_size(json_object_get(object, "async_task_names"))) {
+	if (node_count(node_member(object, "async_task_names"))) {
 		row.task_names = g_ptr_array_new_with_free_func(g_free);
 		read_strings(reader, object, "async_task_names", row.task_names);
 	}
 	g_array_append_val(rows, row);
 }
 
-static GArray *read_frame_indexes(struct reader *reader, const json_t *object)
+static GArray *read_frame_indexes(struct reader *reader, const struct node *object)
 {
 	GArray *frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	const json_t *indexes = member(reader, object, "frames", JSON_ARRAY);
-	for (size_t at = 0; at < json_array_size(indexes); at++) {
-		uint32_t index =
-			(uint32_t)checked_number(reader, json_array_get(indexes, at), "frames",
-						 reader->profile->frames->len - 1.0);
+	const struct node *indexes = member(reader, object, "frames", JSON_ARRAY);
+	for (size_t at = 0; at < node_count(indexes); at++) {
+		uint32_t index = (uint32_t)checked_number(reader, node_at(indexes, at), "frames",
+							  reader->profile->frames->len - 1.0);
 		g_array_append_val(frames, index);
 	}
 	return frames;
 }
 
-static void read_leaks(struct reader *reader, const char *path, json_t *leaks)
+static void read_leaks(struct reader *reader, const char *path, const struct node *leaks)
 {
-	const char *key = NULL;
-	json_t *object = NULL;
-	json_object_foreach (leaks, key, object) {
+	for (size_t i = 0; i < node_count(leaks); i++) {
+		const struct node *object = node_at(leaks, i);
 		guint64 line = 0;
 		require(reader,
-			g_ascii_string_to_unsigned(key, 10, 1, MAX_SOURCE_LINES, &line, NULL),
+			g_ascii_string_to_unsigned(object->key, 10, 1, MAX_SOURCE_LINES, &line,
+						   NULL),
 			"leaks");
 		struct leak leak = { g_strdup(path),
 				     (uint32_t)line,
@@ -156,16 +155,16 @@ static void read_leaks(struct reader *reader, const char *path, json_t *leaks)
 	}
 }
 
-static void read_file(struct reader *reader, const char *path, const json_t *object)
+static void read_file(struct reader *reader, const char *path, const struct node *object)
 {
 	struct source_file *file = profile_add_file(reader->profile, path);
 	file->warning = optional_string(object, "source_warning");
 	read_leaks(reader, path, member(reader, object, "leaks", JSON_OBJECT));
 
-	const json_t *lines = member(reader, object, "lines", JSON_ARRAY);
-	require(reader, json_array_size(lines) <= MAX_SOURCE_LINES, "lines");
-	for (uint32_t i = 0; i < json_array_size(lines) && !reader->faulty_field; i++) {
-		const json_t *line = json_array_get(lines, i);
+	const struct node *lines = member(reader, object, "lines", JSON_ARRAY);
+	require(reader, node_count(lines) <= MAX_SOURCE_LINES, "lines");
+	for (uint32_t i = 0; i < node_count(lines) && !reader->faulty_field; i++) {
+		const struct node *line = node_at(lines, i);
 		struct row row = { .line = i + 1 };
 		require(reader, number(reader, line, "lineno") == row.line, "lineno");
 		g_ptr_array_add(file->text, string(reader, line, "line"));
@@ -173,9 +172,9 @@ static void read_file(struct reader *reader, const char *path, const json_t *obj
 			add_row(reader, line, row, file->lines);
 	}
 
-	const json_t *functions = member(reader, object, "functions", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(functions); i++) {
-		const json_t *function = json_array_get(functions, i);
+	const struct node *functions = member(reader, object, "functions", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(functions); i++) {
+		const struct node *function = node_at(functions, i);
 		struct row row = { .line = number_below(reader, function, "lineno",
 							file->text->len + 1),
 				   .name = string(reader, function, "line") };
@@ -185,7 +184,8 @@ static void read_file(struct reader *reader, const char *path, const json_t *obj
 	}
 }
 
-static void read_marks(struct reader *reader, const json_t *object, const char *key, bool *marks)
+static void read_marks(struct reader *reader, const struct node *object, const char *key,
+		       bool *marks)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	read_strings(reader, object, key, names);
@@ -194,15 +194,15 @@ static void read_marks(struct reader *reader, const json_t *object, const char *
 								 g_str_equal, NULL);
 }
 
-static void read_trust(struct reader *reader, const json_t *object)
+static void read_trust(struct reader *reader, const struct node *object)
 {
 	struct trust *trust = &reader->profile->trust;
 	trust->samples = (uint64_t)number(reader, object, "samples");
 	trust->copy_threshold_bytes = (uint64_t)number(reader, object, "copy_threshold_bytes");
-	trust->from_user_space = json_is_true(json_object_get(object, "from_user_space"));
-	trust->gpu_is_device_wide = json_is_true(json_object_get(object, "gpu_device_wide"));
-	trust->scope_widened = json_is_true(json_object_get(object, "scope_widened"));
-	const json_t *coverage = member(reader, object, "coverage", JSON_OBJECT);
+	trust->from_user_space = node_is(node_member(object, "from_user_space"), JSON_TRUE);
+	trust->gpu_is_device_wide = node_is(node_member(object, "gpu_device_wide"), JSON_TRUE);
+	trust->scope_widened = node_is(node_member(object, "scope_widened"), JSON_TRUE);
+	const struct node *coverage = member(reader, object, "coverage", JSON_OBJECT);
 	trust->allocation_coverage = number(reader, coverage, "allocations");
 	trust->copy_coverage = number(reader, coverage, "copies");
 	read_marks(reader, object, "estimates", trust->is_estimate);
@@ -211,15 +211,15 @@ static void read_trust(struct reader *reader, const json_t *object)
 	trust->import_source = optional_string(object, "import_source");
 	read_strings(reader, object, "notes", trust->notes);
 
-	json_t *lost = member(reader, object, "lost", JSON_OBJECT);
-	const char *cause = NULL;
-	json_t *count = NULL;
-	json_object_foreach (lost, cause, count)
-		profile_add_loss(reader->profile, cause,
+	const struct node *lost = member(reader, object, "lost", JSON_OBJECT);
+	for (size_t i = 0; i < node_count(lost); i++) {
+		const struct node *count = node_at(lost, i);
+		profile_add_loss(reader->profile, count->key,
 				 (uint64_t)checked_number(reader, count, "lost", MAX_FIGURE));
+	}
 }
 
-static void read_environment(struct reader *reader, const json_t *object)
+static void read_environment(struct reader *reader, const struct node *object)
 {
 	reader->profile->environment = (struct environment){
 		.profiler = optional_string(object, "profiler"),
@@ -233,74 +233,74 @@ static void read_environment(struct reader *reader, const json_t *object)
 	};
 }
 
-static void read_timeline(struct reader *reader, const json_t *object, size_t stacks,
+static void read_timeline(struct reader *reader, const struct node *object, size_t stacks,
 			  struct task *thread)
 {
-	const json_t *slices = json_object_get(object, "slices");
+	const struct node *slices = node_member(object, "slices");
 	if (!slices)
 		return;
 	thread->first_slice = number_below(reader, object, "first_slice", INT32_MAX);
 	thread->slices = g_array_new(FALSE, FALSE, sizeof(struct time_slice));
-	for (size_t i = 0; i < json_array_size(slices); i++) {
-		const json_t *values = json_array_get(slices, i);
-		const json_t *stack = json_array_get(values, ACTIVITIES);
+	for (size_t i = 0; i < node_count(slices); i++) {
+		const struct node *values = node_at(slices, i);
+		const struct node *stack = node_at(values, ACTIVITIES);
 		struct time_slice slice = { .stack = -1 };
 		for (int activity = 0; activity < ACTIVITIES; activity++)
 			slice.seconds[activity] = (float)checked_number(
-				reader, json_array_get(values, activity), "slices", MAX_FIGURE);
-		if (!json_is_null(stack))
+				reader, node_at(values, activity), "slices", MAX_FIGURE);
+		if (!node_is(stack, JSON_NULL))
 			slice.stack = (int32_t)checked_number(reader, stack, "slices",
 							      (double)stacks - 1);
 		g_array_append_val(thread->slices, slice);
 	}
 }
 
-static void read_tasks(struct reader *reader, const json_t *ours)
+static void read_tasks(struct reader *reader, const struct node *ours)
 {
 	struct profile *profile = reader->profile;
-	const json_t *processes = member(reader, ours, "processes", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(processes); i++) {
-		const json_t *object = json_array_get(processes, i);
+	const struct node *processes = member(reader, ours, "processes", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(processes); i++) {
+		const struct node *object = node_at(processes, i);
 		struct task task = { .id = number_below(reader, object, "pid", UINT32_MAX),
 				     .name = string(reader, object, "command") };
 		read_figures(reader, object, &task.figures);
 		g_array_append_val(profile->processes, task);
 	}
-	const json_t *threads = member(reader, ours, "threads", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(threads); i++) {
-		const json_t *object = json_array_get(threads, i);
+	const struct node *threads = member(reader, ours, "threads", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(threads); i++) {
+		const struct node *object = node_at(threads, i);
 		struct task task = {
 			.id = number_below(reader, object, "tid", UINT32_MAX),
 			.process = number_below(reader, object, "process", profile->processes->len),
 			.name = string(reader, object, "name"),
 		};
 		read_figures(reader, object, &task.figures);
-		read_timeline(reader, object, json_array_size(json_object_get(ours, "stacks")),
-			      &task);
+		read_timeline(reader, object, node_count(node_member(ours, "stacks")), &task);
 		g_array_append_val(profile->threads, task);
 	}
-	if (json_object_get(ours, "slice_sec"))
+	if (node_member(ours, "slice_sec"))
 		profile->slice_sec = number(reader, ours, "slice_sec");
 }
 
-static void read_stacks(struct reader *reader, const json_t *ours)
+static void read_stacks(struct reader *reader, const struct node *ours)
 {
 	struct profile *profile = reader->profile;
-	const json_t *frames = member(reader, ours, "frames", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(frames); i++) {
-		const json_t *object = json_array_get(frames, i);
-		struct frame frame = { .file = string(reader, object, "file"),
-				       .function = string(reader, object, "function"),
-				       .line = number_below(reader, object, "line",
-							    UINT32_MAX + 1.0),
-				       .native = json_is_true(json_object_get(object, "native")) };
+	const struct node *frames = member(reader, ours, "frames", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(frames); i++) {
+		const struct node *object = node_at(frames, i);
+		struct frame frame = {
+			.file = string(reader, object, "file"),
+			.function = string(reader, object, "function"),
+			.line = number_below(reader, object, "line", UINT32_MAX + 1.0),
+			.native = node_is(node_member(object, "native"), JSON_TRUE)
+		};
 		if (frame.native)
 			frame.offset = (uint64_t)number(reader, object, "offset");
 		g_array_append_val(profile->frames, frame);
 	}
-	const json_t *stacks = member(reader, ours, "stacks", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(stacks); i++) {
-		const json_t *object = json_array_get(stacks, i);
+	const struct node *stacks = member(reader, ours, "stacks", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(stacks); i++) {
+		const struct node *object = node_at(stacks, i);
 		struct stack stack = {
 			.thread = number_below(reader, object, "thread", profile->threads->len),
 			.frames = read_frame_indexes(reader, object),
@@ -310,21 +310,21 @@ static void read_stacks(struct reader *reader, const json_t *ours)
 	}
 }
 
-static void read_causes(struct reader *reader, const json_t *ours)
+static void read_causes(struct reader *reader, const struct node *ours)
 {
 	struct profile *profile = reader->profile;
-	const json_t *growth = member(reader, ours, "growth", JSON_OBJECT);
+	const struct node *growth = member(reader, ours, "growth", JSON_OBJECT);
 	profile->growth.mb_per_sec = number(reader, growth, "velocity_mb_s");
-	const json_t *candidates = member(reader, growth, "candidates", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(candidates); i++) {
-		const json_t *object = json_array_get(candidates, i);
+	const struct node *candidates = member(reader, growth, "candidates", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(candidates); i++) {
+		const struct node *object = node_at(candidates, i);
 		struct frame place = { .file = string(reader, object, "file"),
 				       .line = number_below(reader, object, "line", UINT32_MAX) };
 		g_array_append_val(profile->growth.candidates, place);
 	}
-	const json_t *imports = member(reader, ours, "imports", JSON_ARRAY);
-	for (size_t i = 0; i < json_array_size(imports); i++) {
-		const json_t *object = json_array_get(imports, i);
+	const struct node *imports = member(reader, ours, "imports", JSON_ARRAY);
+	for (size_t i = 0; i < node_count(imports); i++) {
+		const struct node *object = node_at(imports, i);
 		struct import import = { string(reader, object, "module"),
 					 number(reader, object, "total_sec"),
 					 number(reader, object, "self_sec") };
@@ -332,7 +332,7 @@ static void read_causes(struct reader *reader, const json_t *ours)
 	}
 }
 
-static void read_profile(struct reader *reader, const json_t *root, const json_t *ours)
+static void read_profile(struct reader *reader, const struct node *root, const struct node *ours)
 {
 	struct profile *profile = reader->profile;
 	g_autofree char *mode = string(reader, ours, "mode");
@@ -349,9 +349,10 @@ static void read_profile(struct reader *reader, const json_t *root, const json_t
 	profile->program = string(reader, root, "program");
 	if (!profile->program[0])
 		g_clear_pointer(&profile->program, g_free);
-	profile->has_memory = json_is_true(json_object_get(root, "memory"));
-	profile->has_gpu = json_is_true(json_object_get(root, "gpu"));
-	profile->runs = json_incref(json_object_get(ours, "runs"));
+	profile->has_memory = node_is(node_member(root, "memory"), JSON_TRUE);
+	profile->has_gpu = node_is(node_member(root, "gpu"), JSON_TRUE);
+	profile->bare_for_scalene = !node_member(root, "combined_stacks");
+	profile->runs = node_to_json(node_member(ours, "runs"));
 	profile->elapsed_sec = number(reader, root, "elapsed_time_sec");
 	profile->start_epoch_sec = number(reader, root, "start_time_absolute");
 	profile->start_monotonic_sec = number(reader, root, "start_time_perf");
@@ -361,70 +362,19 @@ static void read_profile(struct reader *reader, const json_t *root, const json_t
 		profile->peak_line = (uint64_t)number(reader, root, "max_footprint_lineno");
 	read_points(reader, root, "samples", profile->footprint);
 
-	json_t *files = member(reader, root, "files", JSON_OBJECT);
-	const char *path = NULL;
-	json_t *file = NULL;
-	json_object_foreach (files, path, file)
-		read_file(reader, path, file);
+	const struct node *files = member(reader, root, "files", JSON_OBJECT);
+	for (size_t i = 0; i < node_count(files); i++) {
+		const struct node *file = node_at(files, i);
+		read_file(reader, file->key, file);
+	}
 	profile_sort_leaks(profile);
 }
 
-struct input {
-	FILE *stream;
-	int64_t bytes;
-	int failure; /* an errno */
-};
-
-static size_t read_input(void *buffer, size_t size, void *context)
+static struct profile *read_tree(const struct node *root, const char *path, GError **error)
 {
-	struct input *input = context;
-	size_t got = fread(buffer, 1, size, input->stream);
-	input->bytes += (int64_t)got;
-	if (ferror(input->stream) || input->bytes > MAX_PROFILE_BYTES)
-		input->failure = ferror(input->stream) ? errno : EFBIG;
-	return input->failure ? (size_t)-1 : got;
-}
-
-static json_t *parse_file(const char *path, GError **error)
-{
-	struct input input = { .stream = fopen(path, "re") };
-	struct stat status;
-	json_error_t fault = { 0 };
-	json_t *root = NULL;
-	if (!input.stream)
-		input.failure = errno;
-	else if (fstat(fileno(input.stream), &status) == 0 && status.st_size > MAX_PROFILE_BYTES)
-		input.failure = EFBIG;
-	else
-		root = json_load_callback(read_input, &input, JSON_DECODE_ANY, &fault);
-	if (input.stream)
-		fclose(input.stream);
-	if (root)
-		return root;
-
-	if (input.failure == EFBIG)
-		fail(error, "%s is larger than 2 GB, the limit for a profile", path);
-	else if (input.failure)
-		fail(error, "cannot read %s: %s; name a profile saved by scalene-bpf", path,
-		     g_strerror(input.failure));
-	else if (json_error_code(&fault) == json_error_premature_end_of_input)
-		fail(error,
-		     "%s is truncated: it ends before its JSON does; copy or record it again",
-		     path);
-	else
-		fail(error,
-		     "%s is not valid JSON (line %d: %s); name a profile saved by scalene-bpf",
-		     path, fault.line, fault.text);
-	return NULL;
-}
-
-struct profile *profile_load(const char *path, GError **error)
-{
-	json_auto_t *root = parse_file(path, error);
-	if (!root)
-		return NULL;
-	const json_t *ours = json_object_get(root, "scalene_bpf");
-	json_int_t format = json_integer_value(json_object_get(ours, "format"));
+	const struct node *ours = node_member(root, "scalene_bpf");
+	const struct node *stated = node_member(ours, "format");
+	double format = node_is(stated, JSON_REAL) ? stated->number : 0;
 	if (format < 1) {
 		fail(error,
 		     "%s is not a scalene-bpf profile: it has no \"scalene_bpf\" object with a "
@@ -434,12 +384,16 @@ struct profile *profile_load(const char *path, GError **error)
 	}
 	if (format > PROFILE_FORMAT) {
 		fail(error,
-		     "%s has format %lld, and this release reads up to %d; upgrade scalene-bpf",
-		     path, format, PROFILE_FORMAT);
+		     "%s has format %g, and this release reads up to %d; upgrade scalene-bpf", path,
+		     format, PROFILE_FORMAT);
 		return NULL;
 	}
 
-	struct reader reader = { .profile = profile_create() };
+	g_autoptr(GHashTable) metrics = g_hash_table_new(g_str_hash, g_str_equal);
+	for (int metric = 0; metric < METRICS; metric++)
+		g_hash_table_insert(metrics, (void *)metric_names[metric],
+				    (void *)&metric_names[metric]);
+	struct reader reader = { .profile = profile_create(), .metrics = metrics };
 	read_profile(&reader, root, ours);
 	if (!reader.faulty_field)
 		return reader.profile;
@@ -447,4 +401,13 @@ struct profile *profile_load(const char *path, GError **error)
 	     path, reader.faulty_field);
 	profile_destroy(reader.profile);
 	return NULL;
+}
+
+struct profile *profile_load(const char *path, GError **error)
+{
+	struct tree tree;
+	struct profile *profile =
+		tree_parse(&tree, path, error) ? read_tree(&tree.root, path, error) : NULL;
+	tree_clear(&tree);
+	return profile;
 }

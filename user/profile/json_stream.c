@@ -4,6 +4,8 @@
 
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
+#define MAX_PLAIN_FIGURE 1e9
+
 static int write_escaped(const char *text, size_t size, void *out)
 {
 	for (const char *less = NULL; (less = memchr(text, '<', size));) {
@@ -37,8 +39,28 @@ void put_indexes(FILE *out, const char *before, const GArray *indexes)
 {
 	fprintf(out, "%s[", before);
 	for (guint i = 0; i < indexes->len; i++)
-		fprintf(out, i ? ",%u" : "%u", g_array_index(indexes, uint32_t, i));
+		put_figure(out, i ? "," : "", g_array_index(indexes, uint32_t, i));
 	fputc(']', out);
+}
+
+void put_figure(FILE *out, const char *before, double value)
+{
+	if (!(value >= 0 && value < MAX_PLAIN_FIGURE)) {
+		put_json(out, before, figure_json(value));
+		return;
+	}
+	char text[sizeof("1000000000.000000")];
+	char *start = text + sizeof(text);
+	long long rest = llround(value * 1e6);
+	for (int place = -6; place <= 0 || rest; place++, rest /= 10) {
+		bool has_digits = start < text + sizeof(text);
+		if (place == 0 && has_digits)
+			*--start = '.';
+		if (place >= 0 || has_digits || rest % 10)
+			*--start = (char)('0' + rest % 10);
+	}
+	fputs_unlocked(before, out);
+	fwrite_unlocked(start, 1, (size_t)(text + sizeof(text) - start), out);
 }
 
 const char *separator(guint index)

@@ -14,6 +14,8 @@ void put_json(FILE *out, const char *before, json_t *value);
 void put_members(FILE *out, const char *before, json_t *object);
 /* Writes `before` and then an array of uint32_t. */
 void put_indexes(FILE *out, const char *before, const GArray *indexes);
+/* Writes `before` and then a number, as figure_json() would, but several times as fast. */
+void put_figure(FILE *out, const char *before, double value);
 /* What goes before the element of an array at this index. */
 const char *separator(guint index);
 

@@ -93,6 +93,9 @@ struct frame {
 	uint64_t offset; /* of a native function in its library */
 };
 
+/* What reports show for the frames of a stack that has none. */
+#define NO_FRAMES "[no Python frames]"
+
 /* What one thread did under one stack. */
 struct stack {
 	uint32_t thread; /* index in profile->threads */
@@ -174,6 +177,7 @@ struct profile {
 	bool attached;
 	bool has_memory;
 	bool has_gpu;
+	bool bare_for_scalene; /* loaded without Scalene's stacks and bounds, so a copy has none */
 	double start_epoch_sec, start_monotonic_sec, elapsed_sec;
 	double slice_sec; /* of the threads' timelines; 0 if there are none */
 	struct environment environment;

@@ -1,5 +1,10 @@
 #include "profile/stack_sums.h"
 
+GBytes *frames_key(const uint32_t *frames, guint depth)
+{
+	return g_bytes_new_static(frames, depth * sizeof(*frames));
+}
+
 GArray *stack_sums(const struct profile *profile, stack_cut cut, const void *context)
 {
 	GArray *sums = g_array_new(FALSE, FALSE, sizeof(struct stack_sum));
@@ -12,8 +17,7 @@ GArray *stack_sums(const struct profile *profile, stack_cut cut, const void *con
 			continue;
 		struct stack_sum sum = { (const uint32_t *)stack->frames->data, (guint)depth,
 					 stack->figures };
-		g_autoptr(GBytes) key =
-			g_bytes_new_static(sum.frames, sum.depth * sizeof(uint32_t));
+		g_autoptr(GBytes) key = frames_key(sum.frames, sum.depth);
 		guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, key));
 		if (position) {
 			figures_add(&g_array_index(sums, struct stack_sum, position - 1).figures,

@@ -20,4 +20,7 @@ typedef int (*stack_cut)(const struct profile *profile, const struct stack *stac
  */
 GArray *stack_sums(const struct profile *profile, stack_cut cut, const void *context);
 
+/* A key for a hash table. It borrows the frames. */
+GBytes *frames_key(const uint32_t *frames, guint depth);
+
 #endif

@@ -4,9 +4,6 @@
 
 #include "report/formats.h"
 
-/* Stands in for the frames of a stack that has none. */
-#define NO_FRAMES "[no Python frames]"
-
 void folded_write(const struct profile *profile, const struct report_style *style, FILE *out);
 void speedscope_write(const struct profile *profile, const struct report_style *style, FILE *out);
 void pprof_write(const struct profile *profile, const struct report_style *style, FILE *out);

@@ -54,12 +54,6 @@ class FlameGraph {
       this.toolbar(),
       element("div", { class: "flame-choice" }, this.choice, tree.source && this.sourceButton),
       this.area,
-      element(
-        "p",
-        { class: "faint" },
-        "Click or Enter zooms in, Escape zooms out, and the arrow keys move.",
-        tree.source && " A double click or S shows the source.",
-      ),
     );
     this.listen();
   }
@@ -81,6 +75,12 @@ class FlameGraph {
       this.tree.matching && only,
       this.matches,
       element("span", { class: "spacer" }),
+      element(
+        "small",
+        { class: "faint" },
+        "Click or Enter: zoom · Esc: reset · Arrows: move",
+        this.tree.source && " · Double click or S: source",
+      ),
       this.resetButton,
     );
   }
