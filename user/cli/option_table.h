@@ -18,7 +18,7 @@ struct option {
 	unsigned commands;
 	const char *help;
 	option_setter set; /* if NULL, the bool at `flag` becomes true */
-	size_t flag;
+	unsigned flag;
 	char letter;
 };
 #define SETS(member) .flag = offsetof(struct options, member)

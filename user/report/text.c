@@ -178,7 +178,9 @@ void text_report_write(const struct profile *profile, const struct report_style 
 	put_findings(&terminal, profile);
 	for (size_t i = 0; i < G_N_ELEMENTS(rankings); i++)
 		put_ranking(&terminal, profile, &rankings[i]);
+	text_put_native(&terminal, profile);
 	put_imports(&terminal, profile);
+	text_put_tasks(&terminal, profile);
 
 	guint quiet_files = 0;
 	for (guint i = 0; i < profile->files->len; i++)

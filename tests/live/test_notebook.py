@@ -1,0 +1,99 @@
+"""The magics, in a real IPython kernel."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import BINARY, ENVIRONMENT, MEASURES, ROOT, SYSTEM_PYTHON, TIMEOUT
+
+pytestmark = MEASURES
+NOBODY = 65534
+EXECUTE = """
+import json, sys, nbclient, nbformat
+cells = [nbformat.v4.new_code_cell(source) for source in json.load(sys.stdin)]
+notebook = nbformat.v4.new_notebook(cells=cells)
+nbclient.NotebookClient(notebook, allow_errors=True, extra_arguments=["--HistoryManager.enabled=False"]).execute()
+print(json.dumps([cell.outputs for cell in notebook.cells]))
+"""
+
+
+def execute(*cells, user=None):
+    """Returns each cell's outputs: by MIME type, by stream, and the name of any error."""
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        shutil.copytree(ROOT / "user/python/scalene_bpf", home / "scalene_bpf")
+        shutil.copy(BINARY, home / "scalene-bpf")
+        (home / "tmp").mkdir()
+        for path in (home, home / "tmp") if user else ():
+            os.chown(path, user, user)
+        places = {"HOME": name, "TMPDIR": f"{name}/tmp", "PATH": f"{name}:/usr/bin:/bin"}
+        result = subprocess.run(
+            [SYSTEM_PYTHON, "-c", EXECUTE],
+            input=json.dumps(cells),
+            env={**ENVIRONMENT, **places, "SCALENE_BPF_BINARY": ""},
+            cwd=home,
+            user=user,
+            group=user,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+        )
+        assert result.returncode == 0, result.stderr
+        assert not list((home / "tmp").rglob("*.py"))
+    return [by_kind(outputs) for outputs in json.loads(result.stdout)]
+
+
+def by_kind(outputs):
+    found = {}
+    for output in outputs:
+        if output["output_type"] == "display_data":
+            found.update(output["data"])
+        elif output["output_type"] == "execute_result":
+            found["value"] = output["data"]["text/plain"]
+        elif output["output_type"] == "stream":
+            found[output["name"]] = found.get(output["name"], "") + output["text"]
+        else:
+            found["error"] = output["ename"]
+    return found
+
+
+def first_under(title, cell):
+    assert title in cell.get("text/plain", ""), cell
+    return cell["text/plain"].split(title)[1].splitlines()[1]
+
+
+def test_the_demo_shows_the_hot_line_and_the_allocation(record_property):
+    notebook = json.loads((ROOT / "docs/demo.ipynb").read_text())
+    demo = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    loaded, cell, statement, after, failing, mistaken = execute(
+        *demo,
+        "len(log), total",
+        "%%scalene --profile-only 'cell_,ipykernel_'\ncount(2_000_000)\n{}['{total}']",
+        "%scrun --frobnicate print('ran')",
+    )
+    assert not loaded and "stderr" not in cell and int(cell["value"]) > 0
+    record_property(
+        "lines", [first_under(title, cell) for title in ("Hottest lines", "Most memory")]
+    )
+    assert "packed = zlib.compress(log, 9)" in first_under("Hottest lines", cell)
+    assert re.search(r"95\.4M.*log = b", first_under("Most memory", cell))
+    assert "zlib.compress(log, 9)" in html.unescape(cell["text/html"])
+    assert "modified" not in cell["text/plain"]
+
+    assert "i * i % 7" in first_under("Hottest lines", statement) and "text/html" not in statement
+    assert after["value"] == f"(100000000, {sum(i * i % 7 for i in range(5_000_000))})"
+    assert failing["error"] == "KeyError" and "i * i" in first_under("Hottest lines", failing)
+    assert "--frobnicate" in mistaken["stderr"] and "stdout" not in mistaken
+
+
+def test_an_unprivileged_kernel_gets_time_and_is_told_what_is_missing():
+    _, cell = execute(
+        "%load_ext scalene_bpf", "%%scalene\nx = 1\nsum(range(30_000_000))", user=NOBODY
+    )
+    assert "sum(range(30_000_000))" in first_under("Hottest lines", cell)
+    assert "memory by line" in cell["stderr"]
