@@ -14,10 +14,10 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the gues
 SCRIPT = f"""
 launch() {{
     name=$1; shift
-    {BINARY} "$@" -o $name.json -- {SYSTEM_PYTHON} {PROGRAMS}/$name.py --thread \
+    {BINARY} --require-bpf "$@" -o $name.json -- {SYSTEM_PYTHON} {PROGRAMS}/$name.py --thread \
         >$name.out 2>$name.err
 }}
-launch time_kinds --cpu-sampling-rate 0.004
+launch time_kinds --native --profile-interval 1 --cpu-sampling-rate 0.004
 launch big_blocks --exact --cpu-sampling-rate 0.01
 launch copies --exact --cpu-sampling-rate 0.01
 launch churn --cpu-sampling-rate 0.004
@@ -28,8 +28,9 @@ mkfifo /tmp/go
 {SYSTEM_PYTHON} {PROGRAMS}/sleepers.py --wait <>/tmp/go >sleepers.out &
 target=$!
 until [ -s sleepers.out ]; do sleep 0.2; done
-{BINARY} --cpu-sampling-rate 0.004 -o sleepers.json -p $target 2>sleepers.err &
+{BINARY} --off --cpu-sampling-rate 0.004 -o sleepers.json -p $target 2>sleepers.err &
 until [ -s sleepers.err ]; do sleep 0.2; done
+for request in --on --off --on; do {BINARY} ctl $request -p $target; done
 echo >/tmp/go
 wait
 uname -r >release
@@ -58,6 +59,11 @@ def test_time(profile_of):
         assert profile.sum(mark, *CPU) == pytest.approx(profile.truth[mark], rel=0.3)
         assert profile.sum(mark, column) > 0.8 * profile.sum(mark, *CPU)
     assert profile.sum("sleep", "wait_sec") == pytest.approx(profile.truth["sleep"], rel=0.1)
+
+
+def test_native_frames(profile_of):
+    frames = profile_of("time_kinds").ours["frames"]
+    assert {"crc32_z", "readv"} <= {frame["function"] for frame in frames if frame.get("native")}
 
 
 def test_blocks(profile_of):

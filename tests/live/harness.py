@@ -6,9 +6,11 @@ A program marks lines with "# @name" and prints its own figures as one line of J
 import contextlib
 import json
 import os
+import pwd
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import interpreters
@@ -20,6 +22,9 @@ BINARY = os.environ.get("SCALENE_BPF_BINARY", str(ROOT / "build" / "scalene-bpf"
 SYSTEM_PYTHON = "/usr/bin/python3"
 TIMEOUT = 120
 CPU = ("python_sec", "native_sec", "kernel_sec", "overhead_sec")
+
+NOBODY = pwd.getpwnam("nobody")
+AS_NOBODY = dict(user=NOBODY.pw_uid, group=NOBODY.pw_gid, extra_groups=[])
 
 # Under sudo the profiler would otherwise run each program as the invoking user.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
@@ -65,6 +70,63 @@ def started(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+@contextlib.contextmanager
+def attached(*arguments, **options):
+    """A profiler that has attached, and is interrupted at the end if it still runs."""
+    with started(BINARY, *arguments, **options) as profiler:
+        greeting = profiler.stderr.readline()
+        assert "profiling process" in greeting, greeting
+        yield profiler
+        profiler.send_signal(signal.SIGINT)
+        assert profiler.wait(TIMEOUT) == 0, profiler.stderr.read()
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def libc_code(pid):
+    """A digest of the process's copy of libc's code, which a probe's breakpoint changes."""
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if "r-xp" in line and "/libc.so" in line:
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+                return hash(os.pread(memory.fileno(), end - start, start))
+    raise AssertionError("no libc")
+
+
+class Terminal:
+    """A shell in a tmux server of its own."""
+
+    def __init__(self, directory, width=100, height=50):
+        self.socket = directory / "tmux"
+        self.tmux("new-session", "-d", "-x", width, "-y", height, "-c", directory, "sh")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.tmux("kill-server")
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-S", self.socket, *arguments]
+        return subprocess.check_output(list(map(str, command)), text=True, env=ENVIRONMENT)
+
+    def type(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def screen_with(self, pattern):
+        for _ in range(400):
+            if re.search(pattern, screen := self.tmux("capture-pane", "-p")):
+                return screen
+            time.sleep(0.05)
+        raise AssertionError(screen)
+
+
 class Profile:
     def __init__(self, path, program=None, output=""):
         self.path = path
@@ -100,7 +162,9 @@ def launch(tmp_path, python, program, *arguments, options=(), **more):
     python = getattr(python, "path", python)
     result = run(*options, "-o", output, "--", python, program, *arguments, **more)
     assert result.returncode == 0, result.stderr
-    return Profile(output, program, result.stdout)
+    profile = Profile(output, program, result.stdout)
+    assert profile.trust["from_user_space"] == ("--no-bpf" in options), result.stderr
+    return profile
 
 
 def attach(tmp_path, python, program, *arguments, options=()):

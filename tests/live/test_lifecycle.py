@@ -2,32 +2,32 @@
 
 import json
 import os
-import pwd
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import interpreters
 import pytest
-from harness import BINARY, ENVIRONMENT, SYSTEM_PYTHON, TIMEOUT, Profile, launch, run, started
+from harness import (
+    AS_NOBODY,
+    BINARY,
+    ENVIRONMENT,
+    NOBODY,
+    SYSTEM_PYTHON,
+    TIMEOUT,
+    Profile,
+    launch,
+    libc_code,
+    run,
+    started,
+)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
-NOBODY = pwd.getpwnam("nobody")
 SUDO = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid), "SUDO_USER": "nobody"}
 WORK = "import os, signal, sys, time\ntime.sleep(0.2)  # @nap\n"
 FOREVER = WORK + "print('ready', flush=True)\nwhile True: bytes(1000)  # @loop\n"
-
-
-@pytest.fixture
-def public():
-    """A directory that every user can reach and write."""
-    with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o777)
-        yield Path(directory)
 
 
 def write(directory, text):
@@ -84,15 +84,6 @@ def test_an_attached_program_outlives_the_profiler_with_no_probe_left(tmp_path, 
         assert target.poll() is None
     if number != signal.SIGKILL:
         assert saved(tmp_path).sum("loop", "n_malloc_mb") > 1
-
-
-def libc_code(pid):
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        if "r-xp" in line and "/libc.so" in line:
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-                return hash(os.pread(memory.fileno(), end - start, start))
-    raise AssertionError("no libc")
 
 
 def test_duration_ends_the_capture_but_not_the_program(tmp_path):
@@ -300,7 +291,7 @@ class TestRefusals:
 
     def test_without_privileges(self, public):
         binary = shutil.copy(BINARY, public)
-        user = dict(user=NOBODY.pw_uid, group=NOBODY.pw_gid, extra_groups=[], cwd=public)
+        user = dict(AS_NOBODY, cwd=public)
         for owner in ({}, user):
             with started(SYSTEM_PYTHON, "-c", "input('\\n')", **owner) as target:
                 target.stdout.readline()

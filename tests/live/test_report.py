@@ -4,13 +4,11 @@ import contextlib
 import json
 import os
 import pty
-import subprocess
 import termios
-import time
 import unicodedata
 
 import pytest
-from harness import BINARY, ENVIRONMENT, ROOT, SYSTEM_PYTHON, run, started
+from harness import BINARY, ENVIRONMENT, ROOT, SYSTEM_PYTHON, Terminal, run, started
 
 FIXTURE = ROOT / "tests/fixtures/format-1.json"
 
@@ -92,25 +90,10 @@ def test_view_repeats_the_first_report_without_the_source(bpf, tmp_path):
 
 
 def test_status_line_and_ctrl_c_in_a_real_terminal(bpf, tmp_path):
-    def tmux(*arguments):
-        command = ["tmux", "-u", "-S", str(tmp_path / "socket"), *arguments]
-        return subprocess.check_output(command, text=True, env=ENVIRONMENT)
-
-    def screen_with(phrase):
-        for _ in range(300):
-            if phrase in (screen := tmux("capture-pane", "-p")):
-                return screen
-            time.sleep(0.05)
-        raise AssertionError(screen)
-
     (tmp_path / "spin.py").write_text("while True: sum(range(1000))\n")
-    tmux("new-session", "-d", "-x", "100", "-y", "50", "-c", str(tmp_path), "sh")
-    try:
-        with started(SYSTEM_PYTHON, tmp_path / "spin.py") as target:
-            tmux("send-keys", f"{BINARY} -p {target.pid}; echo status=$?", "Enter")
-            screen_with("Ctrl-C for the report")
-            tmux("send-keys", "C-c")
-            screen = screen_with("wrote scalene-profile.json")
-        assert "sum(range(1000))" in screen and "Ctrl-C for the report" not in screen
-    finally:
-        tmux("kill-server")
+    with Terminal(tmp_path) as terminal, started(SYSTEM_PYTHON, tmp_path / "spin.py") as target:
+        terminal.type(f"{BINARY} -p {target.pid}; echo status=$?", "Enter")
+        terminal.screen_with("Ctrl-C for the report")
+        terminal.type("C-c")
+        screen = terminal.screen_with("wrote scalene-profile.json")
+    assert "sum(range(1000))" in screen and "Ctrl-C for the report" not in screen

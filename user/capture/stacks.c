@@ -114,7 +114,8 @@ struct tally *stacks_add_c_frames(struct image *image, uint32_t tid, struct tall
 
 bool stacks_forget_old_code(struct image *image)
 {
-	if (!image->codes || code_table_size(image->codes) < CODES_PER_GENERATION)
+	if (!image->codes || (code_table_size(image->codes) < CODES_PER_GENERATION &&
+			      !code_table_is_full(image->codes)))
 		return false;
 	/* With new ids, BPF sends again whatever still runs. Events on their way use the old ones.
 	 */

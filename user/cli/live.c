@@ -12,7 +12,7 @@
 #define HEADER_LINES 3
 #define CELL_WIDTH 8
 #define MAX_PLACE_WIDTH 28
-/* The figures make way, from the right, until the place and the source have this much. */
+/* The figures make way until the place and the source have this much, and half the width. */
 #define MIN_TEXT_WIDTH 34
 
 enum live_column {
@@ -46,6 +46,7 @@ struct live_row {
 	const void *line;
 	char *place, *source;
 	bool in_scope;
+	bool blank;             /* it has nothing to show at present */
 	struct figures figures; /* so far */
 	double shown[LIVE_COLUMNS];
 };
@@ -95,6 +96,11 @@ int live_fd(const struct live *live)
 	return live->screen.fd;
 }
 
+static bool is_notable(enum live_column column, double value)
+{
+	return value >= (column >= LIVE_ALLOCATING ? 0.05 : 0.005);
+}
+
 static struct live_row make_row(const struct glance_row *now, const struct figures *before,
 				double seconds)
 {
@@ -122,6 +128,9 @@ static struct live_row make_row(const struct glance_row *now, const struct figur
 	row.shown[LIVE_TOTAL] = figures_cpu_sec(&now->figures);
 	row.shown[LIVE_ALLOCATING] = rate.of[MALLOC_MB];
 	row.shown[LIVE_HELD] = now->figures.of[HELD_MB];
+	row.blank = true;
+	for (enum live_column column = 0; column < LIVE_COLUMNS; column++)
+		row.blank &= !is_notable(column, row.shown[column]);
 	return row;
 }
 
@@ -159,13 +168,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct live_row *b = right;
 	enum live_column column =
 		a->shown[live->order] != b->shown[live->order] ? live->order : LIVE_TOTAL;
-	return COMPARE(b->shown[column], a->shown[column]);
+	return a->blank != b->blank ? COMPARE(a->blank, b->blank)
+				    : COMPARE(b->shown[column], a->shown[column]);
 }
 
-/* Returns NULL for a figure too small to show. */
+/* Returns NULL for a blank cell. */
 static char *format_cell(enum live_column column, double value)
 {
-	if (value < (column >= LIVE_ALLOCATING ? 0.05 : 0.005))
+	if (!is_notable(column, value))
 		return NULL;
 	if (column >= LIVE_ALLOCATING)
 		return format_size(value);
@@ -203,7 +213,8 @@ static unsigned choose_columns(const struct live *live)
 						     LIVE_TOTAL,  LIVE_ALLOCATING };
 	for (size_t i = 0; i < G_N_ELEMENTS(by_worth); i++)
 		if ((by_worth[i] < LIVE_ALLOCATING || live->progress.has_memory) &&
-		    (__builtin_popcount(chosen) + 1) * CELL_WIDTH + MIN_TEXT_WIDTH <=
+		    (__builtin_popcount(chosen) + 1) * CELL_WIDTH +
+				    MAX(MIN_TEXT_WIDTH, live->screen.width / 2) <=
 			    live->screen.width)
 			chosen |= 1U << by_worth[i];
 	return chosen;
@@ -213,6 +224,8 @@ static void put_table(struct terminal *terminal, const struct live *live)
 {
 	unsigned chosen = choose_columns(live);
 	guint count = MIN(live->rows->len, (guint)MAX(live->screen.height - HEADER_LINES, 0));
+	while (count && g_array_index(live->rows, struct live_row, count - 1).blank)
+		count--;
 	int place_width = (int)strlen("line");
 	for (guint i = 0; i < count; i++)
 		place_width = CLAMP(text_width(g_array_index(live->rows, struct live_row, i).place),

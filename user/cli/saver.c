@@ -5,6 +5,7 @@
 #include "cli/browser.h"
 #include "cli/control_socket.h"
 #include "cli/interval_names.h"
+#include "profile/merge.h"
 
 #define MAX_WAITING_JOBS 4
 
@@ -40,7 +41,15 @@ struct job {
 
 static struct profile *sum_of(const struct profile *earlier, const struct profile *latest)
 {
-	return NULL;
+	struct merger *merger = merger_create(MERGE_PARTS);
+	g_autoptr(GError) error = NULL;
+	bool merged = (!earlier || merger_add(merger, earlier, 0, &error)) &&
+		      merger_add(merger, latest, 0, &error);
+	struct profile *sum = merged ? merger_finish(merger) : NULL;
+	if (!merged)
+		say("cannot sum the intervals: %s", error->message);
+	merger_destroy(merger);
+	return sum;
 }
 
 static bool write_to(const struct saver *saver, const GPtrArray *paths,

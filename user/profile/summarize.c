@@ -4,6 +4,7 @@
 
 #include "profile/imports.h"
 #include "profile/leaks.h"
+#include "profile/order.h"
 
 /* The scope is widened if it has less than this share, and there is something else to show. */
 #define WIDEN_BELOW_SHARE 0.05
@@ -279,23 +280,6 @@ static void add_line(struct summary *summary, const struct recorded_line *line)
 		row->native_leaves = busiest_leaves(line->native_leaves);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct row *a = left;
-	const struct row *b = right;
-	return a->line != b->line ? COMPARE(a->line, b->line) : g_strcmp0(a->name, b->name);
-}
-
-static int compare_files(const void *left, const void *right)
-{
-	const struct source_file *a = *(struct source_file *const *)left;
-	const struct source_file *b = *(struct source_file *const *)right;
-	struct figures first = source_file_totals(a);
-	struct figures second = source_file_totals(b);
-	double lead = figures_time_sec(&second) - figures_time_sec(&first);
-	return lead != 0 ? COMPARE(lead, 0) : strcmp(a->path, b->path);
-}
-
 /* Concurrency belongs to a line, not to any one stack through it. */
 static void add_concurrency(const struct recording *recording, struct profile *profile)
 {
@@ -322,13 +306,7 @@ static void add_files(struct summary *summary)
 		add_row(summary, function->file, function->first_line, function->name,
 			&function->account);
 
-	GPtrArray *files = summary->profile->files;
-	for (guint i = 0; i < files->len; i++) {
-		struct source_file *file = files->pdata[i];
-		g_array_sort(file->lines, compare_rows);
-		g_array_sort(file->functions, compare_rows);
-	}
-	g_ptr_array_sort(files, compare_files);
+	profile_sort_files(summary->profile);
 }
 
 static void add_tasks(const struct summary *summary, const GPtrArray *recorded, GArray *tasks)
