@@ -160,8 +160,8 @@ static double mean_coverage(const struct side *side)
 	return mean;
 }
 
-/* How much of a change in the whole run's peak may be no change in the code that is gated. */
-static double doubt_in_peak(const struct verdict *verdict)
+/* How much of a change in the whole run's memory may be no change in the code that is gated. */
+static double doubt_in_whole(const struct verdict *verdict, enum measure measure)
 {
 	const struct subject *whole = subject_at(verdict, 0);
 	double gap = mean_coverage(&verdict->sides[NEW]) - mean_coverage(&verdict->sides[BASE]);
@@ -169,7 +169,7 @@ static double doubt_in_peak(const struct verdict *verdict)
 	if (fabs(gap) >= COVERAGE_GAP)
 		doubt = MIN(subject_mean(verdict, whole, MEASURE_ESTIMATED, gap < 0 ? NEW : BASE),
 			    COVERAGE_DOUBT * subject_mean(verdict, whole, MEASURE_PEAK, BASE));
-	for (guint i = 1; i < verdict->subjects->len; i++)
+	for (guint i = 1; i < verdict->subjects->len && measure == MEASURE_PEAK; i++)
 		if (subject_at(verdict, i)->is_ignored)
 			doubt +=
 				MAX(subject_rise(verdict, subject_at(verdict, i), MEASURE_PEAK), 0);
@@ -192,7 +192,7 @@ static bool is_estimation(const struct trial *trial, const struct evidence *evid
 		return true;
 	if (trial->measure == MEASURE_COPIED)
 		return false;
-	double doubt = trial->measure == MEASURE_PEAK ? doubt_in_peak(verdict) : 0;
+	double doubt = doubt_in_whole(verdict, trial->measure);
 	if (!subject->code.function)
 		return !is_large(trial, fabs(rise) - doubt, before);
 

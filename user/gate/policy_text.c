@@ -244,10 +244,10 @@ static bool add_line(struct policy *policy, const char *text, const char *sectio
 static char *plain_line(const char *line, GError **error)
 {
 	size_t length = strcspn(line, "#");
-	/* After a space a semicolon starts a comment too. Elsewhere it may be joining two rules. */
-	const char *semicolon = memchr(line, ';', length);
-	if (semicolon && (semicolon == line || !g_ascii_isgraph(semicolon[-1])))
-		length = (size_t)(semicolon - line);
+	/* A semicolon starts a comment too, unless it may be meant to join two rules. */
+	size_t code = strcspn(line, ";");
+	if (code < length && (!strpbrk(line + code, "<=") || strcspn(line, "<=:") > code))
+		length = code;
 	if (length > MAX_POLICY_LINE) {
 		fail(error, "it is longer than %d bytes", MAX_POLICY_LINE);
 		return NULL;

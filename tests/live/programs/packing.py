@@ -1,0 +1,3 @@
+import zlib
+
+zlib.compress(str(list(range(200_000))).encode())

@@ -1,0 +1,95 @@
+"""Each format of diff, read back by a parser of that format."""
+
+import html.parser
+import json
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from harness import run
+from made_profiles import side
+
+NASTY = '</script><b>&"|`*[x](y) @team\\|,:%\x1b[2J\uffff'
+BASE = "def parse():\n    return split(text)  # cpu=0.2\nparse()\n"
+NEW = "def parse():\n    return split('<i>|``</i>')  # cpu=0.4\nparse()\n"
+
+
+def name_nastily(profile):
+    profile.update(json.loads(json.dumps(profile).replace('"parse"', json.dumps(NASTY))))
+
+
+@pytest.fixture
+def diff(tmp_path):
+    options = {"root": str(tmp_path), "change": name_nastily}
+    base = side(tmp_path, "base", {"src/a,b.py": BASE}, **options)
+    new = side(tmp_path, "new", {"src/a,b.py": NEW}, start=50, **options)
+
+    def diff(*arguments, status=1, **more):
+        result = run("diff", *base, "--vs", *new, *arguments, cwd=tmp_path, **more)
+        assert result.returncode == status, result.stderr
+        assert "\x1b" not in result.stdout
+        return result.stdout
+
+    return diff
+
+
+def test_text(diff):
+    text = diff()
+    assert text.startswith("FAIL: 3 regressions\n5 base runs, 5 new runs.")
+    assert re.search(r"@team.* \(src/a,b.py:1\): cpu 20\dms → 40\dms|cpu 19\dms → \d+ms", text)
+    assert "src/a,b.py:2  return split('<i>|``</i>')" in text
+    assert diff("--report-only", status=0).startswith("REPORT ONLY")
+
+
+def test_files_take_their_format_from_their_ending(diff, tmp_path):
+    names = {"text": "txt", "json": "json", "markdown": "md", "junit": "xml", "html": "html"}
+    assert diff(*(f"--outfile=out.{ending}" for ending in names.values())) == ""
+    for name, ending in names.items():
+        assert (tmp_path / f"out.{ending}").read_text() == diff("--format", name)
+
+
+def test_junit(diff):
+    def outcomes(text):
+        (suite,) = ElementTree.fromstring(text)
+        tags = [case[0].tag for case in suite]
+        assert int(suite.get("tests")) == len(tags)
+        assert int(suite.get("failures")) == tags.count("failure")
+        return suite, tags
+
+    suite, tags = outcomes(diff("--format=junit", "--budget", "peak <= 1GB"))
+    assert tags == ["system-out", "failure", "failure", "failure", "system-out"]
+    assert suite[1].get("classname") == "src/a,b.py" and suite[1].get("name").startswith(NASTY[:20])
+    assert "failure" not in outcomes(diff("--format=junit", "--report-only", status=0))[1]
+    assert outcomes(diff("--format=junit", "missing.json", status=2))[1] == ["error"]
+
+
+def test_github_annotations(diff, tmp_path):
+    lines = diff("--format=github", env={"GITHUB_WORKSPACE": str(tmp_path.parent)}).splitlines()
+    commands = [re.fullmatch(r"::(error|warning|notice) ([^:]*)::(.*)", line) for line in lines]
+    assert [command[1] for command in commands] == ["error"] * 3 + ["notice"]
+    properties = dict(pair.split("=", 1) for pair in commands[0][2].split(","))
+    assert (properties["file"], properties["line"]) == (f"{tmp_path.name}/src/a%2Cb.py", "2")
+    assert "%0A" in commands[0][3] and ",:%25" in commands[0][3]
+
+
+class Rendered(html.parser.HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_markdown_keeps_the_targets_text_as_text(diff):
+    markdown = diff("--format=markdown", "--budget", "<b>@x</b>*: cpu <= 1s")
+    command = ["cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink"]
+    page = Rendered(subprocess.check_output(command, input=markdown, text=True))
+    assert not {"b", "i", "a", "em", "script"} & set(page.tags)
+    assert page.tags.count("td") == 4 * 4
+    assert NASTY[:25] in page.text and "return split('<i>|``</i>')" in page.text
