@@ -22,23 +22,31 @@ print(json.dumps([cell.outputs for cell in notebook.cells]))
 """
 
 
-def execute(*cells, user=None):
+def as_nobody(home, sudo_policy):
+    """A prefix for a command. The policy exists only in a mount namespace of its own."""
+    rules = home / "sudoers"
+    rules.write_text(f"Defaults use_pty, secure_path=/usr/bin\nnobody ALL = {sudo_policy}\n")
+    rules.chmod(0o440)
+    os.chown(home, NOBODY, NOBODY)
+    script = f'mount --bind {rules} /etc/sudoers && exec "$@"'
+    ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    return ["unshare", "--mount", "sh", "-c", script, "-", "setpriv", *ids]
+
+
+def execute(*cells, sudo_policy=None):
     """Returns each cell's outputs: by MIME type, by stream, and the name of any error."""
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
         shutil.copytree(ROOT / "user/python/scalene_bpf", home / "scalene_bpf")
         shutil.copy(BINARY, home / "scalene-bpf")
         (home / "tmp").mkdir()
-        for path in (home, home / "tmp") if user else ():
-            os.chown(path, user, user)
+        os.chown(home / "tmp", NOBODY, NOBODY)
         places = {"HOME": name, "TMPDIR": f"{name}/tmp", "PATH": f"{name}:/usr/bin:/bin"}
         result = subprocess.run(
-            [SYSTEM_PYTHON, "-c", EXECUTE],
+            [*(as_nobody(home, sudo_policy) if sudo_policy else []), SYSTEM_PYTHON, "-c", EXECUTE],
             input=json.dumps(cells),
             env={**ENVIRONMENT, **places, "SCALENE_BPF_BINARY": ""},
             cwd=home,
-            user=user,
-            group=user,
             capture_output=True,
             text=True,
             timeout=TIMEOUT,
@@ -91,9 +99,15 @@ def test_the_demo_shows_the_hot_line_and_the_allocation(record_property):
     assert "--frobnicate" in mistaken["stderr"] and "stdout" not in mistaken
 
 
+SMALL = "%load_ext scalene_bpf", "%%scalene\nkept = bytes(40 << 20)\nsum(range(20_000_000))"
+
+
 def test_an_unprivileged_kernel_gets_time_and_is_told_what_is_missing():
-    _, cell = execute(
-        "%load_ext scalene_bpf", "%%scalene\nx = 1\nsum(range(30_000_000))", user=NOBODY
-    )
-    assert "sum(range(30_000_000))" in first_under("Hottest lines", cell)
+    _, cell = execute(*SMALL, sudo_policy="PASSWD: /bin/false")
+    assert "sum(range(20_000_000))" in first_under("Hottest lines", cell)
     assert "memory by line" in cell["stderr"]
+
+
+def test_with_sudo_it_gets_memory_too():
+    _, cell = execute(*SMALL, sudo_policy="NOPASSWD: ALL")
+    assert re.search(r"40\.0M.*kept = ", first_under("Most memory", cell)) and "error" not in cell

@@ -4,13 +4,17 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
-from harness import MEASURES, PROGRAMS, ROOT, SYSTEM_PYTHON, Profile, run
+from harness import BINARY, ENVIRONMENT, MEASURES, PROGRAMS, ROOT, SYSTEM_PYTHON, Profile, run
 from test_cli import FIXTURES, only_message
 from test_gpu import stand_in
+from test_notebook import as_nobody
 
 PROGRAM = PROGRAMS / "assortment/assorted.py"
 SIBLING = PROGRAMS / "assortment/sibling.py"
@@ -222,6 +226,27 @@ def test_the_interpreter_is_the_virtualenvs_or_else_python3(tmp_path):
     assert "hot" in module.listed
     assert Run(tmp_path, "PROG").seen["python"] == SYSTEM_PYTHON
     assert Run(tmp_path, f"--python {SYSTEM_PYTHON} PROG", active).seen["python"] == SYSTEM_PYTHON
+
+
+@pytest.mark.usefixtures("bpf")
+def test_the_virtualenv_is_found_although_sudo_drops_it():
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        subprocess.run([SYSTEM_PYTHON, "-m", "venv", "--without-pip", home / "env"], check=True)
+        (home / "job.py").write_text("import sys; print(sys.prefix)")
+        command = [
+            *as_nobody(home, "NOPASSWD: ALL"),
+            "sudo",
+            shutil.copy(BINARY, home),
+            "-o",
+            "p.json",
+            "job.py",
+        ]
+        environment = {**ENVIRONMENT, "VIRTUAL_ENV": f"{home}/env"}
+        printed = subprocess.check_output(
+            command, cwd=home, env=environment, text=True, stdin=subprocess.DEVNULL
+        )
+        assert printed.strip() == f"{home}/env"
 
 
 CONFIG = """\

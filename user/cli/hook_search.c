@@ -7,6 +7,8 @@
 /* Past these, the user has to pass --hook. */
 #define MAX_FILES 1000
 #define MAX_BYTES (16 << 20)
+/* A larger argument that is not named .py is data. */
+#define MAX_WRAPPER_BYTES (1 << 20)
 
 #define STATEMENT "(?:^|[;:])[ \\t]*"
 
@@ -165,14 +167,16 @@ static bool add_word(struct search *search, const char *previous, const char *wo
 	g_autofree char *name = g_strndup(word, strcspn(word, ":"));
 	if (g_str_has_suffix(name, ".py") || g_file_test(word, G_FILE_TEST_IS_DIR))
 		return add_script(search, word) || add_script(search, name);
-	g_autoptr(GString) text = script_read(word);
+	g_autoptr(GString) text = script_read(word, MAX_WRAPPER_BYTES);
 	if (!text)
 		return strchr(word, ':') && add_module(search, ".", name);
 	if (!script_text_is_python(text) || g_str_has_suffix(word, ".sh"))
 		add_named_sources(search, text->str);
-	else
-		add_script(search, word);
-	return false; /* it may be a tool such as pytest */
+	else if (strstr(previous, "python"))
+		return add_script(search, word);
+	else if (g_str_has_prefix(text->str, "#!"))
+		add_script(search, word); /* it may be a tool such as pytest */
+	return false;
 }
 
 static void add_roots(struct search *search)
@@ -204,7 +208,7 @@ bool hook_is_needed(char **command)
 	while (search.files.length && !search.found && search.bytes < MAX_BYTES) {
 		g_autofree char *path = g_queue_pop_head(&search.files);
 		g_autofree char *directory = g_path_get_dirname(path);
-		g_autoptr(GString) text = script_read(path);
+		g_autoptr(GString) text = script_read(path, MAX_BYTES);
 		search.bytes += text ? text->len : 0;
 		if (text)
 			search_source(&search, directory, text->str);

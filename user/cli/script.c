@@ -7,7 +7,7 @@
 #include "target/filesystem.h"
 #include "target/proc.h"
 
-GString *script_read(const char *path)
+GString *script_read(const char *path, size_t limit)
 {
 	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return NULL;
@@ -15,7 +15,7 @@ GString *script_read(const char *path)
 	char magic[4] = "";
 	if (pread(fd, magic, sizeof(magic), 0) < 0 || memcmp(magic, "\177ELF", sizeof(magic)) == 0)
 		return NULL;
-	return read_to_end(fd, MAX_SOURCE_BYTES);
+	return read_to_end(fd, limit);
 }
 
 bool script_text_is_python(const GString *text)
@@ -32,7 +32,8 @@ bool script_starts_at(const char *word)
 	if (g_str_has_suffix(word, ".py") || g_file_test(main_file, G_FILE_TEST_IS_REGULAR))
 		return true;
 	/* A profile is a likely slip for "view PROFILE", and Python would run it. */
-	g_autoptr(GString) text = g_str_has_suffix(word, ".json") ? NULL : script_read(word);
+	g_autoptr(GString) text =
+		g_str_has_suffix(word, ".json") ? NULL : script_read(word, MAX_SOURCE_BYTES);
 	return text && script_text_is_python(text);
 }
 

@@ -9,8 +9,8 @@ bool script_starts_at(const char *word);
 /* Puts the interpreter before options->scalene.script, and makes that the command. */
 bool script_settle(struct options *options, GError **error);
 
-/* The text of a regular file, or NULL if it is none, is unreadable or is far too large. */
-GString *script_read(const char *path);
+/* The text of a regular file, or NULL if it is none, is unreadable or is larger. */
+GString *script_read(const char *path, size_t limit);
 /* Whether a file with this text is Python source, as far as its first line shows. */
 bool script_text_is_python(const GString *text);
 /* The first executable of that name in `search_path`, a list like PATH; or NULL. */

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 
 _PR_SET_PTRACER = 0x59616D61
 _GREETING = "scalene-bpf: profiling process"
+_NAME_TAKEN = "scalene-bpf: another profiler answers"
 _USAGE_STATUS = 2
-_FINISH_TIMEOUT = 120
 _WITHOUT_BPF = (
     "scalene-bpf: without BPF there is no memory by line, only time; to get it, run the kernel "
     "as root or let sudo run scalene-bpf with no password\n"
@@ -43,19 +43,19 @@ def _allow_reading_by(pid: int) -> None:
 
 
 def _finish(profiler: subprocess.Popen[str]) -> str:
-    profiler.send_signal(signal.SIGINT)
     try:
-        return profiler.communicate(timeout=_FINISH_TIMEOUT)[1]
-    except BaseException:
-        profiler.kill()
-        profiler.wait()
-        raise
+        profiler.send_signal(signal.SIGINT)
+    except PermissionError:  # some releases of sudo do not let their user signal them
+        subprocess.run(["sudo", "-n", "kill", "-INT", str(profiler.pid)], check=True)
+    return profiler.communicate()[1]
 
 
 def _read_greeting(profiler: subprocess.Popen[str], notes: list[str]) -> bool:
     for line in profiler.stderr or ():
         if line.startswith(_GREETING):
             return True
+        if line.startswith(_NAME_TAKEN):  # start() and stop() would switch that one
+            raise ProfilerError("another profiler is attached to this kernel; end it first")
         notes.append(line)
     return False
 
