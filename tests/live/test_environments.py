@@ -74,10 +74,9 @@ def test_the_profiler_as_the_first_process_of_a_pid_namespace(tmp_path):
 def test_the_profiler_beside_its_target_in_a_pid_namespace(tmp_path):
     """The target is number 1 there, and so is a process in each other namespace."""
     output = tmp_path / "profile.json"
-    with (
-        started(*NAMESPACES, SYSTEM_PYTHON, "-c", "input('\\n')") as namesake,
-        started(*NAMESPACES, SYSTEM_PYTHON, ERRAND, "--wait", "--linger") as target,
-    ):
+    idle = [*NAMESPACES, SYSTEM_PYTHON, "-c", "input('\\n')"]
+    busy = [*NAMESPACES, SYSTEM_PYTHON, ERRAND, "--wait", "--linger"]
+    with started(*idle) as namesake, started(*busy) as target:
         namesake.stdout.readline()
         target.stdout.readline()
         enter = ["nsenter", "--pid", "--mount", "--target", innermost(target.pid)]
@@ -127,6 +126,18 @@ def test_files_that_changed_on_disk(tmp_path, which, change):
             assert f"{path} (deleted)" in Path(f"/proc/{pid}/maps").read_text()
 
     check_errand(attach_to(tmp_path, [program, ERRAND], meanwhile))
+
+
+def test_a_deleted_libpython_without_the_rights_to_open_it(tmp_path):
+    library = shutil.copy(LIBPYTHON, tmp_path)
+    program = build_host(tmp_path, library, f"-Wl,-rpath,{tmp_path}")
+    with started(program, "-c", "input('\\n')") as target:
+        target.stdout.readline()
+        os.unlink(library)
+        lesser = ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore", BINARY]
+        with started(*lesser, "-p", target.pid, cwd=tmp_path) as profiler:
+            assert f"no permission to open {library}" in profiler.stderr.read()
+            assert profiler.wait() == 1
 
 
 @either_way

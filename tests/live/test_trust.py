@@ -58,6 +58,10 @@ def mappings(pid):
         yield start, end, rights, int(offset, 16), "".join(path)
 
 
+def own_libc():
+    return next(path for *_, path in mappings("self") if path.endswith("/libc.so.6"))
+
+
 def breakpoints(pid):
     """(path, offset in it) of each byte of code that differs from its file."""
     found = []
@@ -89,8 +93,9 @@ def instruction_starts(path):
 def instructions():
     if os.uname().machine != "x86_64":
         pytest.skip("only x86 has instructions of different lengths")
-    libc = next(path for *_, path in mappings("self") if path.endswith("/libc.so.6"))
-    return {path: instruction_starts(path) for path in (libc, os.path.realpath(SYSTEM_PYTHON))}
+    return {
+        path: instruction_starts(path) for path in (own_libc(), os.path.realpath(SYSTEM_PYTHON))
+    }
 
 
 def test_every_probe_is_on_the_first_byte_of_an_instruction(tmp_path, instructions):
@@ -141,16 +146,23 @@ def has_trapped(pid):
 
 
 def test_a_bystander_never_traps(tmp_path):
-    with python(CHURN) as earlier, python(CHURN) as target, profiling(tmp_path, target.pid):
-        with python(CHURN) as later:
+    with python(CHURN) as earlier, python(CHURN) as target:
+        with profiling(tmp_path, target.pid), python(CHURN) as later:
             assert breakpoints(target.pid) and has_trapped(target.pid)
             for bystander in (earlier, later):
                 assert not breakpoints(bystander.pid) and not has_trapped(bystander.pid)
+        assert not has_trapped(earlier.pid)
 
 
 def test_a_child_that_is_left_out_does_not_keep_its_parents_probes(tmp_path):
     code = f"import os\n{BLOCKED}\nif os.fork(): os.wait()\nprint(os.getpid(), end='')\n{CHURN}"
-    with python(code) as target, profiling(tmp_path, target.pid, "--no-children"):
+    # Copies, because any other profiler that closed a probe on the same files would clear them.
+    shutil.copy(own_libc(), tmp_path)
+    program, environment = shutil.copy(SYSTEM_PYTHON, tmp_path), {"LD_LIBRARY_PATH": str(tmp_path)}
+    parent = python(code, program, env=environment)
+    with parent as target, profiling(tmp_path, target.pid, "--no-children"):
+        time.sleep(0.5)
+        assert breakpoints(target.pid)
         target.stdin.write("\n")
         target.stdin.flush()
         child = int(target.stdout.readline())

@@ -1,6 +1,10 @@
 // native_test.c builds this without frame pointers, and strips it.
 #include <alloca.h>
 
+#ifndef RUST_NAME
+#define RUST_NAME "_ZN5crate5parse17h0123456789abcdefE"
+#endif
+
 typedef void (*callback)(void);
 static volatile int calls;
 #define KEEP __attribute__((noipa))
@@ -30,7 +34,7 @@ template <typename T> KEEP void draw(callback report, T depth)
 }
 } // namespace shapes
 
-KEEP void from_rust(callback report, int depth) __asm__("_ZN5crate5parse17h0123456789abcdefE");
+KEEP void from_rust(callback report, int depth) __asm__(RUST_NAME);
 void from_rust(callback report, int depth)
 {
 	shapes::draw(report, depth);

@@ -140,7 +140,7 @@ static void report_from_handler(int number)
 
 static void interrupt(void)
 {
-	signal(SIGUSR1, report_from_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = report_from_handler }, NULL);
 	raise(SIGUSR1);
 }
 
@@ -212,6 +212,30 @@ Test(native, ignores_the_debug_file_of_another_build)
 	load("-Wl,--build-id=none", LINK_DEBUG_FILE " && echo >>libt.debug");
 	enter(report, 0);
 	expect_stack("^report libt.so\\+0x", COPY_BYTES, true);
+}
+
+/* Each level is a function type that takes and returns the level before. */
+static void expect_bounded_name(const char *start)
+{
+	g_autoptr(GString) rename = g_string_new("-D'RUST_NAME=\"");
+	g_autofree char *levels = g_strnfill(35, 'F');
+	g_string_append_printf(rename, "%s%s1a", start, levels);
+	for (int level = 0; level < 35; level++)
+		g_string_append_printf(rename, "S%c_E",
+				       level < 10 ? '0' + level : 'A' + level - 10);
+	load(g_string_append(rename, "E\"'")->str, "true");
+	enter(report, 0);
+	expect_stack("shapes::draw<int> (f<.{510}…|_Z1f\\S+) enter ", COPY_BYTES, true);
+}
+
+Test(native, cuts_a_name_that_stands_for_gigabytes, .timeout = 30)
+{
+	expect_bounded_name("_Z1fI");
+}
+
+Test(native, leaves_mangled_a_name_that_would_take_hours, .timeout = 30)
+{
+	expect_bounded_name("_Z1fIDp");
 }
 
 Test(native, names_code_that_is_in_no_file)

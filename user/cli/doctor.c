@@ -32,8 +32,7 @@ void doctor_error(struct doctor *doctor, const char *topic, const GError *error)
 {
 	g_auto(GStrv) parts = g_strsplit(error->message, "; ", 2);
 	doctor_row(doctor, VERDICT_FAIL, topic, "%s", parts[0]);
-	if (parts[1])
-		doctor_remedy("%s", parts[1]);
+	doctor_remedy("%s", parts[1] ? parts[1] : "use one that is supported");
 }
 
 int command_doctor(const struct options *options)

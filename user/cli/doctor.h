@@ -21,7 +21,8 @@ enum verdict {
 void doctor_row(struct doctor *doctor, enum verdict verdict, const char *topic, const char *format,
 		...) G_GNUC_PRINTF(4, 5);
 void doctor_remedy(const char *format, ...) G_GNUC_PRINTF(1, 2);
-/* A failed row from an error, whose text has its remedy after a semicolon. */
+/* A failed row from an error, whose text has a remedy after a semicolon or lists what is supported.
+ */
 void doctor_error(struct doctor *doctor, const char *topic, const GError *error);
 
 void doctor_examine_host(struct doctor *doctor);

@@ -146,7 +146,6 @@ void doctor_examine_process(struct doctor *doctor, pid_t pid)
 		doctor_remedy("give the PID of a Python process");
 	} else if (result == RUNTIME_REFUSED) {
 		doctor_error(doctor, "Interpreter", error);
-		doctor_remedy("run the program on one of those");
 	} else {
 		check_runtime(doctor, pid, &runtime);
 	}

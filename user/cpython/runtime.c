@@ -1,5 +1,6 @@
 #include "cpython/runtime.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -140,6 +141,28 @@ static void find_addresses(struct runtime *runtime, const struct module *program
 		runtime->import_probes.count = 0;
 }
 
+/* Only a link in /proc/PID/map_files leads to a deleted library, and it takes more than ptrace. */
+static enum runtime_search explain_absence(pid_t pid, GError **error)
+{
+	g_autoptr(GArray) mappings = proc_code_mappings(pid);
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		if (!is_named(mapping, python_names) ||
+		    !g_str_has_suffix(mapping->path, DELETED_SUFFIX))
+			continue;
+		g_autofree char *link = mapping_link(mapping);
+		SCOPED_FD int handle = proc_open(pid, link, O_PATH);
+		if (handle < 0 && errno == EPERM) {
+			fail(error,
+			     "no permission to open %s; run scalene-bpf with sudo, or restart the "
+			     "program",
+			     mapping->path);
+			return RUNTIME_REFUSED;
+		}
+	}
+	return RUNTIME_ABSENT;
+}
+
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
 				 struct runtime *runtime, GError **error)
 {
@@ -148,7 +171,7 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 	survey(finder, pid, thorough, runtime, &program);
 	struct elf_file *file = runtime->module.file;
 	if (!file)
-		return RUNTIME_ABSENT;
+		return thorough ? explain_absence(pid, error) : RUNTIME_ABSENT;
 
 	runtime->interpreter = elf_file_part(file, PART_INTERPRETER);
 	if (!runtime->interpreter) {

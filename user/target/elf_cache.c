@@ -52,8 +52,7 @@ static int find_mapped_file(pid_t pid, const struct filesystem *filesystem,
 			    const struct mapping *mapping)
 {
 	/* These links reach even a deleted file, but the first needs more rights than a path. */
-	g_autofree char *range = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64,
-						 mapping->span.start, mapping->span.end);
+	g_autofree char *range = mapping_link(mapping);
 	const char *const links[] = { range, "exe" };
 	for (size_t i = 0; i < G_N_ELEMENTS(links); i++) {
 		/* On an overlay the inode numbers may differ, so the name is proof enough. */

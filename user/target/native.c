@@ -10,7 +10,6 @@
 #include "target/unwind.h"
 
 #define MAX_CACHED_ADDRESSES 65536 /* for each file */
-#define DELETED_SUFFIX " (deleted)"
 
 /* The mappings are read again when their age is this many times what reading them cost. */
 enum patience {

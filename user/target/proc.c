@@ -1,6 +1,7 @@
 #include "target/proc.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -136,6 +137,12 @@ void *spans_find(const GArray *spans, uint64_t address)
 		       ? bsearch(&address, spans->data, spans->len,
 				 g_array_get_element_size((GArray *)spans), compare_address_to_span)
 		       : NULL;
+}
+
+char *mapping_link(const struct mapping *mapping)
+{
+	return g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->span.start,
+			       mapping->span.end);
 }
 
 static void mapping_clear(void *mapping)

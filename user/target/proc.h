@@ -29,12 +29,17 @@ GArray *proc_descendants(pid_t pid);
 /* Reads through a descriptor of /proc/PID/mem, all or nothing. */
 bool memory_read(int memory_fd, uint64_t address, void *to, size_t size);
 
+#define DELETED_SUFFIX " (deleted)"
+
 struct mapping {
 	struct span span;
 	uint64_t file_offset;
 	uint64_t device, inode;
 	char *path; /* empty for anonymous memory */
 };
+
+/* The name in /proc/PID of a link to the mapped file. The caller frees it. */
+char *mapping_link(const struct mapping *mapping);
 
 /* Searches a sorted array whose elements each begin with a struct span. NULL if none has it. */
 void *spans_find(const GArray *spans, uint64_t address);

@@ -11,6 +11,7 @@
 #define BUILD_ID_START (sizeof(Elf64_Nhdr) + sizeof("GNU"))
 #define MAX_BUILD_ID_BYTES 64
 #define MAX_CHECKSUMMED_BYTES (64U << 20)
+#define MAX_BACK_REFERENCES 18
 #define MAX_MANGLED_BYTES 1024 /* the demangler's own limit */
 /* Code with neither a symbol nor an unwind entry is told apart in blocks of this size. */
 #define UNKNOWN_CODE_BYTES 256
@@ -143,15 +144,37 @@ static void add_piece(const char *piece, size_t size, void *context)
 		longjmp(demangling->too_long, 1);
 }
 
+/*
+ * To expand a pack, the C++ demangler searches the name's whole tree without printing anything, and
+ * each reference to an earlier part can double that tree. So such a name is cut after a few.
+ */
+static size_t safe_length(const char *symbol)
+{
+	bool has_pack = strstr(symbol, "Dp") || strstr(symbol, "sp") || strstr(symbol, "sZ") ||
+			strstr(symbol, "sP");
+	unsigned references = 0;
+	bool in_reference = false;
+	size_t length = 0;
+	for (; symbol[length] && !(has_pack && references == MAX_BACK_REFERENCES); length++) {
+		char letter = symbol[length];
+		references += in_reference && letter == '_';
+		in_reference =
+			letter == 'S' || letter == 'T' ||
+			(in_reference && (g_ascii_isupper(letter) || g_ascii_isdigit(letter)));
+	}
+	return length;
+}
+
 /* Parameter lists are left out. Rust goes first, since its older names are valid C++ too. */
 static void demangle(const char *symbol, GString *name)
 {
 	struct demangling demangling = { .name = name };
+	g_autofree char *bounded = g_strndup(symbol, safe_length(symbol));
 	if (setjmp(demangling.too_long) ||
 	    rust_demangle_callback(symbol, 0, add_piece, &demangling))
 		return;
 	g_string_truncate(name, 0);
-	if (!cplus_demangle_v3_callback(symbol, 0, add_piece, &demangling) || !name->len)
+	if (!cplus_demangle_v3_callback(bounded, 0, add_piece, &demangling) || !name->len)
 		g_string_assign(name, symbol);
 }
 
