@@ -49,8 +49,8 @@ def test_load_lands_on_its_line_and_a_neighbours_does_not(
     profile = measure(tmp_path, *arguments, options=options)
     (loaded,), spin = profile.lines("loaded"), profile.function("spin")
     record_property("percent", f"loaded {percent(loaded):.1f} of 80, neighbour {percent(spin):.1f}")
-    assert percent(loaded) == pytest.approx(80, abs=8)
-    assert percent(spin) < 5
+    assert percent(loaded) == pytest.approx(80, abs=5)
+    assert percent(spin) < 2
     assert profile.ours["totals"]["gpu_sec"] == pytest.approx(LOADED_GPU_SEC, rel=0.05)
     assert (loaded["n_gpu_peak_memory_mb"], spin["n_gpu_peak_memory_mb"]) == (500, 100)
     assert loaded["n_gpu_avg_memory_mb"] == pytest.approx(500, rel=0.1)

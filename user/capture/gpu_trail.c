@@ -80,16 +80,58 @@ void trail_extend(struct trail *trail, const struct image *image, int64_t from_n
 		g_array_append_val(trail->steps, step);
 }
 
+static double overlap_ns(const struct step *step, int64_t from_ns, int64_t to_ns)
+{
+	return (double)MAX(MIN(step->to_ns, to_ns) - MAX(step->from_ns, from_ns), 0);
+}
+
+/* If one stack ran alone for this whole stretch, returns its last step that is wholly inside. */
+static const struct step *last_if_alone(const struct trail *trail, int64_t from_ns, int64_t to_ns)
+{
+	const struct step *last = NULL;
+	for (guint i = trail->steps->len; i-- > 0;) {
+		const struct step *step = &g_array_index(trail->steps, struct step, i);
+		if (step->to_ns > to_ns)
+			continue;
+		last = last ? last : step;
+		if (step->tally != last->tally)
+			break;
+		if (step->from_ns <= from_ns)
+			return last;
+	}
+	return NULL;
+}
+
 void trail_add_load(struct trail *trail, int64_t from_ns, int64_t to_ns, double share)
 {
-	for (guint i = trail->steps->len; i-- > 0;) {
+	/*
+	 * A stack that had the previous sample to itself most likely kept its pace, so a change is
+	 * given to the stacks that came after it. Steps do not keep several devices apart.
+	 */
+	const struct step *steady =
+		__builtin_popcountll(trail->devices) == 1
+			? last_if_alone(trail, from_ns - (to_ns - from_ns), from_ns)
+			: NULL;
+	double steady_ns = 0;
+	double other_ns = 0;
+	for (guint i = 0; steady && i < trail->steps->len; i++) {
+		const struct step *step = &g_array_index(trail->steps, struct step, i);
+		*(step->tally == steady->tally ? &steady_ns : &other_ns) +=
+			overlap_ns(step, from_ns, to_ns);
+	}
+	double steady_share = share;
+	if (steady_ns > 0 && other_ns > 0) {
+		double busy_ns = share * (steady_ns + other_ns);
+		steady_share =
+			CLAMP(steady->load * steady_ns, busy_ns - other_ns, busy_ns) / steady_ns;
+		share = MAX(busy_ns - steady_share * steady_ns, 0) / other_ns;
+	}
+
+	for (guint i = 0; i < trail->steps->len; i++) {
 		struct step *step = &g_array_index(trail->steps, struct step, i);
-		if (step->to_ns <= from_ns)
-			break;
-		int64_t overlap_ns = MIN(step->to_ns, to_ns) - MAX(step->from_ns, from_ns);
-		if (overlap_ns > 0)
-			step->load +=
-				share * (double)overlap_ns / (double)(step->to_ns - step->from_ns);
+		step->load += (steady && step->tally == steady->tally ? steady_share : share) *
+			      overlap_ns(step, from_ns, to_ns) /
+			      (double)(step->to_ns - step->from_ns);
 	}
 }
 

@@ -26,18 +26,18 @@ static const char *const pattern_texts[PATTERNS] = {
 	[PROSE] = "#.*|(\"\"\"|''')(?:[^\\\\\"']++|\\\\[\\s\\S]|(?!\\1)[\"'])*+\\1|"
 		  "\"(?:[^\\\\\"\\n]++|\\\\[\\s\\S])*+\"|'(?:[^\\\\'\\n]++|\\\\[\\s\\S])*+'",
 	[IMPORT] = STATEMENT "(?:from[ \\t]+([\\w.]+)[ \\t]+)?import[ \\t]*"
-			     "(\\([^)]*+\\)|(?<=[ \\t])(?:[^;\\\\\\n]++|\\\\\\s+)*+)",
+			     "(\\([^()]*+\\)|(?<=[ \\t])(?:[^;\\\\\\n]++|\\\\\\s+)*+)",
 	[DECORATOR] = "^[ \\t]*@[ \\t]*profile[ \\t\\r]*$",
 	/* An indented one may be only a fallback, for when the builtin is missing. */
 	[OWN_DECORATOR] = "^(?:(?:def|class)[ \\t]+profile\\b|profile[ \\t]*=|"
-			  "from[ \\t][\\w. \\t]+import[ \\t]*(?:\\([^)]*|.*)\\bprofile\\b)",
+			  "from[ \\t][\\w. \\t]+import[ \\t]*(?:\\([^()]*|.*)\\bprofile\\b)",
 	[NAMED_SOURCE] = "(?<![\\w./-])([\\w./-]++)(?<=\\.py)|-m[ \\t]+([\\w.]+)",
 };
 
 struct search {
 	GRegex *patterns[PATTERNS];
-	GPtrArray *roots; /* the directories that modules are looked for in */
-	GHashTable *seen;
+	GPtrArray *roots;           /* the directories that modules are looked for in */
+	GHashTable *seen, *modules; /* the paths found, and the names looked for */
 	GQueue files;
 	size_t bytes;
 	bool found;
@@ -79,6 +79,8 @@ static bool add_module(struct search *search, const char *directory, const char 
 			g_string_append(root, "/..");
 		return add_module_under(search, root->str, module + dots);
 	}
+	if (!g_hash_table_add(search->modules, g_strdup(module)))
+		return false;
 	g_autofree char *top = g_strndup(module, strcspn(module, "."));
 	search->found |= strcmp(top, "scalene") == 0 || strcmp(top, "scalene_bpf") == 0;
 	for (guint i = 0; i < search->roots->len; i++)
@@ -193,7 +195,9 @@ bool hook_is_needed(char **command)
 {
 	g_autoptr(GPtrArray) roots = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct search search = { .roots = roots, .seen = seen };
+	g_autoptr(GHashTable) modules =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct search search = { .roots = roots, .seen = seen, .modules = modules };
 	for (int i = 0; i < PATTERNS; i++)
 		search.patterns[i] =
 			g_regex_new(pattern_texts[i], G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
