@@ -11,6 +11,8 @@
 #define MAX_CPU_SAMPLES 500
 /* Its shapes spell out every frame of every stack, at about 150 bytes each. */
 #define MAX_FRAMES 100000
+/* A stack with less of its time on a CPU is taken to be waiting. */
+#define BUSY_SHARE 0.1
 
 static const struct frame no_frame = { .file = "", .function = NO_FRAMES };
 static const struct frame other_stacks = { .file = "", .function = "[other stacks]" };
@@ -141,7 +143,6 @@ struct moment {
 	uint64_t slice;
 	uint32_t thread_id;
 	const struct stack *stack;
-	bool on_cpu;
 };
 
 static int earliest_first(const void *left, const void *right)
@@ -159,14 +160,9 @@ static GArray *moments_of(const struct profile *profile)
 				&g_array_index(thread->slices, struct time_slice, at);
 			if (slice->stack < 0)
 				continue;
-			const float *in = slice->seconds;
-			struct moment moment = {
-				(uint64_t)thread->first_slice + at, thread->id,
-				&g_array_index(profile->stacks, struct stack, slice->stack),
-				in[ACTIVITY_PYTHON] + in[ACTIVITY_NATIVE] + in[ACTIVITY_KERNEL] +
-						in[ACTIVITY_GC] >
-					in[ACTIVITY_WAITING]
-			};
+			struct moment moment = { (uint64_t)thread->first_slice + at, thread->id,
+						 &g_array_index(profile->stacks, struct stack,
+								slice->stack) };
 			g_array_append_val(moments, moment);
 		}
 	}
@@ -249,6 +245,9 @@ static void charge_time(GHashTable *cpu_times, const struct profile *profile, GH
 {
 	double seconds = profile->start_monotonic_sec + (double)moment->slice * profile->slice_sec;
 	const GArray *frames = moment->stack->frames;
+	if (figures_cpu_sec(&moment->stack->figures) <=
+	    BUSY_SHARE * by_wall_time(&moment->stack->figures))
+		return;
 	for (guint i = frames->len; i-- > 0;) {
 		const struct frame *frame =
 			profile_frame(profile, g_array_index(frames, uint32_t, i));
@@ -277,9 +276,8 @@ GHashTable *scalene_cpu_times(const struct profile *profile)
 	}
 	g_autoptr(GArray) moments = moments_of(profile);
 	for (guint i = 0; i < moments->len; i++)
-		if (g_array_index(moments, struct moment, i).on_cpu)
-			charge_time(cpu_times, profile, files,
-				    &g_array_index(moments, struct moment, i));
+
+		charge_time(cpu_times, profile, files, &g_array_index(moments, struct moment, i));
 	return cpu_times;
 }
 

@@ -86,7 +86,16 @@ function sizeColumn(heading, meaning, field) {
   };
 }
 
-const GPU_MARK = profile.trust.gpu_device_wide ? "~" : "";
+const GPU_MARK = profile.trust.gpu_device_wide ? "*" : "";
+
+/**
+ * A line that ran for an instant says nothing about the GPU, whose samples are far longer.
+ * @param {Figures} figures
+ * @param {string} field
+ */
+function gpuFigure(figures, field) {
+  return figures.gpu_observed_sec >= NOTABLE_WAIT_SEC ? (figures[field] ?? 0) : 0;
+}
 
 /** @satisfies {Record<string, Column>} */
 const COLUMNS = {
@@ -155,15 +164,16 @@ const COLUMNS = {
   },
   gpu: {
     heading: "GPU",
-    meaning: `Mean GPU utilisation while here${GPU_MARK && ", of the whole device"}`,
-    value: (figures) => Math.min(ratio(figures.gpu_sec ?? 0, figures.gpu_observed_sec), 1),
+    meaning: `Mean GPU utilisation while here${GPU_MARK && " (* of the whole device)"}`,
+    value: (figures) => Math.min(ratio(gpuFigure(figures, "gpu_sec"), figures.gpu_observed_sec), 1),
     text: (share) => GPU_MARK + formatShare(share),
     notable: NOTABLE_SHARE,
     ink: "gpu",
   },
   gpuMemory: {
     ...sizeColumn("GPU peak", "The most GPU memory in use while here", "n_gpu_peak_memory_mb"),
-    text: formatSize,
+    value: (figures) => gpuFigure(figures, "n_gpu_peak_memory_mb"),
+    text: (mb) => GPU_MARK + formatSize(mb),
     ink: "gpu",
   },
 };

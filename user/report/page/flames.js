@@ -68,7 +68,7 @@ function stackGraph(root) {
       ]
         .filter(Boolean)
         .join("\n"),
-    source: (node) => sourceOpener(node.frame),
+    source: (node) => sourceOpener(node.sourceFrame),
     matching: (query) => {
       const { shape, stacks } = root();
       const isMatch = (/** @type {Frame | undefined} */ frame) =>

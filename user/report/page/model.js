@@ -59,6 +59,25 @@ function shortPath(path) {
   return isVague ? path.split("/").slice(-2).join("/") : name;
 }
 
+/**
+ * Without the tag that makes an extension's name too long to read.
+ * @param {string} name of a C function or its library
+ */
+function shortNativeName(name) {
+  return name.replace(/\.cpython-[\w-]+\.so/, "");
+}
+
+/**
+ * A function with no symbol is named after its library already.
+ * @param {string} name
+ * @param {string} library
+ */
+function nativeLabel(name, library) {
+  const short = shortNativeName(name);
+  if (!library || name.startsWith(`${baseName(library)}+`)) return short;
+  return `${short} (${shortNativeName(baseName(library))})`;
+}
+
 /** @param {Row} row */
 function placeOf(row) {
   return `${shortPath(row.file.path)}:${row.line}`;

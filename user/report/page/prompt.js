@@ -18,7 +18,7 @@ function rowInWords(row, part) {
 
 /** @param {NonNullable<Row["leaves"]>[number]} leaf */
 function leafInWords(leaf) {
-  return `${leaf.function} (${baseName(leaf.module)}) ${formatSeconds(leaf.seconds)}`;
+  return `${nativeLabel(leaf.function, leaf.module)} ${formatSeconds(leaf.seconds)}`;
 }
 
 /** @param {Leak} leak */

@@ -40,7 +40,7 @@ function lineRemarks(row) {
         element(
           "span",
           { class: "native", title: leafInWords(leaf) },
-          `${leaf.function} ${formatSeconds(leaf.seconds)}`,
+          `${shortNativeName(leaf.function)} ${formatSeconds(leaf.seconds)}`,
         ),
       ),
   );

@@ -30,6 +30,7 @@ function functionOfFrames() {
  */
 function frameLabel(frame, byLine) {
   if (!frame) return "[no Python frames]";
+  if (frame.native) return nativeLabel(frame.function, frame.file);
   const line = byLine && frame.line ? `:${frame.line}` : "";
   return `${frame.function} (${shortPath(frame.file)}${line})`;
 }
@@ -44,6 +45,8 @@ class StackNode {
     this.shape = shape;
     this.depth = depth;
     this.frame = frame;
+    /** What stands for it in the source: itself, or failing that its nearest caller. */
+    this.sourceFrame = frame;
     this.value = 0;
     /** @type {Stack[]} */
     this.stacks = [];
@@ -85,7 +88,11 @@ class StackNode {
       children.set(key, child);
       child.add(stack);
     }
-    return (this.found = [...children.values()]);
+    this.found = [...children.values()];
+    for (const child of this.found) {
+      if (!shape.inverted && !sourceOpener(child.frame)) child.sourceFrame = this.sourceFrame;
+    }
+    return this.found;
   }
 
   label() {
