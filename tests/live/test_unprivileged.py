@@ -97,7 +97,8 @@ def test_each_kind_of_time(tmp_path, python, record_property):
             mark, f"{seconds / profile.truth[mark]:.3f} of the truth, {share:.1%} in {column}"
         )
         assert seconds == pytest.approx(profile.truth[mark], rel=0.1)
-        assert share > 0.8
+        # The kernel itself only estimates its share, by its own slow tick.
+        assert share > (0.5 if column == "kernel_sec" else 0.9)
     assert profile.sum("sleep", "wait_sec") == pytest.approx(profile.truth["sleep"], rel=0.1)
 
 
@@ -212,7 +213,7 @@ class TestSudo:
         ("policy", "program", "status", "phrase"),
         [
             ("NOPASSWD: /bin/true", "echo", 125, "leave out --sudo"),
-            ("NOPASSWD: ALL", "no-such-program", 127, "cannot run"),
+            ("NOPASSWD: ALL", "/no-such-program", 127, "cannot run"),
         ],
     )
     def test_failures(self, public, user, policy, program, status, phrase):

@@ -1,0 +1,128 @@
+"""What the profiler itself uses, and what it costs the processes that it does not profile."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator
+
+from .running import ENVIRONMENT, LOADS, Setup, must_run, print_heading, print_row, spread
+
+CPU_TARGET_PERCENT = 3
+MEMORY_TARGET_MB = 64
+BYSTANDER_TARGET = 1.02
+WARM_UP_SEC = 1.5
+
+# Each prints the seconds that one event took, at best.
+EVENTS = {
+    "A system call": "best(os.getppid, 200_000)",
+    "A context switch": (
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "if not (child := os.fork()):\n    while True: os.sched_yield()\n"
+        "best(os.sched_yield, 20_000, 2)\nos.kill(child, 9)"
+    ),
+    "A page fault": (
+        "def touch():\n    with mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE) as memory:\n"
+        "        memory[::4096] = bytes(256)\nbest(touch, 100, 256)"
+    ),
+}
+PRELUDE = (
+    "import mmap, os, timeit\n"
+    "def best(work, n, events=1): print(min(timeit.repeat(work, number=n, repeat=7)) / n / events)\n"
+)
+
+
+@contextlib.contextmanager
+def running(command: list[str], ending: signal.Signals) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(
+        command, env=ENVIRONMENT, stderr=subprocess.PIPE, start_new_session=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            os.killpg(process.pid, ending)
+            process.communicate()
+
+
+@contextlib.contextmanager
+def profiling(setup: Setup, command: list[str]) -> Iterator[int]:
+    """Start a program and attach to it. Yield the profiler's PID."""
+    attach = [setup.binary, *setup.options, "-o", str(setup.directory / "profile.json"), "-p"]
+    with running(command, signal.SIGKILL) as target, running(
+        [*attach, str(target.pid)], signal.SIGINT
+    ) as profiler:
+        assert profiler.stderr is not None
+        greeting = profiler.stderr.readline()
+        assert b"profiling process" in greeting, greeting
+        yield profiler.pid
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
+
+
+def memory_mb(pid: int) -> float:
+    """Its private memory and its BPF maps. The ring is among those, and libraries are shared."""
+    kilobytes = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    maps = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            fields = dict(re.findall(r"(\w+):\s*(\d+)", path.read_text()))
+            if "map_id" in fields:
+                maps[fields["map_id"]] = int(fields["memlock"])
+    return int(kilobytes[0]) / 2**10 + sum(maps.values()) / 2**20
+
+
+def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
+    print_heading("The profiler itself", "Of a core", "Memory, with its maps")
+    met = True
+    for load in loads:
+        with profiling(setup, setup.command("bare", LOADS / f"{load}.py", 1000)) as pid:
+            time.sleep(WARM_UP_SEC)
+            before = cpu_seconds(pid)
+            time.sleep(seconds)
+            percent, mb = 100 * (cpu_seconds(pid) - before) / seconds, memory_mb(pid)
+        print_row(load, f"{percent:.1f}%", f"{mb:.0f} MB")
+        met &= percent <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
+    return met
+
+
+def report_bystanders(setup: Setup, rounds: int) -> bool:
+    sleeper = [setup.python, "-c", "import time; time.sleep(9999)"]
+    loads = {
+        load: setup.command("bare", LOADS / f"{load}.py", 1)
+        for load in ("asyncio_sockets", "sqlite_index")
+    }
+
+    def measure() -> list[float]:
+        events = [
+            float(must_run([setup.python, "-c", PRELUDE + code]).output) for code in EVENTS.values()
+        ]
+        return events + [must_run(command).wall for command in loads.values()]
+
+    pairs = []
+    for _ in range(rounds):
+        alone = measure()
+        with profiling(setup, sleeper):
+            pairs.append(list(zip(alone, measure())))
+
+    print_heading("Beside a profiled process", "Alone", "Cost")
+    met = True
+    for name, runs in zip([*EVENTS, *loads], zip(*pairs)):
+        typical = statistics.median(before for before, _ in runs)
+        if name in EVENTS:
+            print_row(
+                name,
+                f"{typical * 1e9:.0f} ns",
+                spread(((b - a) * 1e9 for a, b in runs), "+.0f") + " ns",
+            )
+        else:
+            print_row(name, f"{typical:.2f} s", spread((b / a for a, b in runs), ".3f"))
+            met &= statistics.median(b / a for a, b in runs) <= BYSTANDER_TARGET
+    return met

@@ -1,0 +1,118 @@
+"""Runs a program bare or under a profiler, and times the whole command."""
+
+from __future__ import annotations
+
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable
+
+ROOT = Path(__file__).resolve().parents[2]
+LOADS = ROOT / "tests" / "workloads"
+PROGRAMS = ROOT / "tests" / "live" / "programs"
+OURS = ("default", "cpu-only")
+PEERS = ("scalene", "py-spy", "memray", "austin")
+# Under sudo the profiler would otherwise run each program as the invoking user.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
+
+
+@dataclass(frozen=True)
+class Setup:
+    python: str
+    binary: str
+    options: list[str]
+    directory: Path
+
+    def command(self, tool: str, script: Path, *arguments: object) -> list[str]:
+        """Each peer has its own defaults, but for following child processes."""
+        peers, output = Path(self.python).parent, str(self.directory / "profile.json")
+        program = [str(script), *map(str, arguments)]
+        ours = [self.binary, "--require-bpf", *self.options, "-o", output]
+        scalene = ["-m", "scalene", "--cli", "--json", "--outfile", output]
+        return {
+            "bare": [self.python, *program],
+            "default": [*ours, "--", self.python, *program],
+            "cpu-only": [*ours, "--cpu-only", "--", self.python, *program],
+            "scalene": [self.python, *scalene, program[0], "---", *program[1:]],
+            "py-spy": [
+                str(peers / "py-spy"),
+                "record",
+                "-s",
+                "-f",
+                "raw",
+                "-o",
+                output,
+                "--",
+                self.python,
+                *program,
+            ],
+            "memray": [
+                self.python,
+                "-m",
+                "memray",
+                "run",
+                "-qf",
+                "--follow-fork",
+                "--aggregate",
+                "-o",
+                output,
+                *program,
+            ],
+            "austin": [str(peers / "austin"), "-C", "-o", output, self.python, *program],
+        }[tool]
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall: float
+    cpu: float  # of the command and of every process that it waited for
+    status: int
+    output: str
+
+
+def timed(command: list[str], limit: float = 600) -> Timing:
+    """A command that passes the limit is killed, with all that it started."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        start = time.monotonic()
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=ENVIRONMENT, start_new_session=True
+        )
+        alarm = threading.Timer(limit, os.killpg, [process.pid, signal.SIGKILL])
+        alarm.start()
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - start
+        alarm.cancel()
+        output.seek(0)
+        return Timing(wall, usage.ru_utime + usage.ru_stime, process.returncode, output.read())
+
+
+def must_run(command: list[str]) -> Timing:
+    timing = timed(command)
+    if timing.status:
+        sys.exit(f"{' '.join(command)} failed:\n{timing.output}")
+    return timing
+
+
+def spread(values: Iterable[float], form: str = ".2f") -> str:
+    """The median, then the lowest and the highest."""
+    ordered = sorted(values)
+    ends = f" ({ordered[0]:{form}} to {ordered[-1]:{form}})" if ordered[1:] else ""
+    return f"{statistics.median(ordered):{form}}{ends}"
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
