@@ -1,7 +1,7 @@
 """Makes up profiles with known figures, so that the gate's decisions can be tested without noise.
 
 A line of source gives its figures in a comment: `total += i  # cpu=0.2 mb=10`. The names are cpu,
-native, sleep, queued, mb, guessed (the estimated part of mb), copied and leak.
+native, sleep, queued, mb, guessed (the estimated part of mb), copied, trap and leak.
 """
 
 import ast
@@ -21,6 +21,7 @@ FIELDS = {
     "mb": ["n_malloc_mb", "n_peak_mb", "held_mb"],
     "guessed": ["estimated_malloc_mb"],
     "copied": ["copy_mb"],
+    "trap": ["overhead_sec"],
     "leak": [],
 }
 OUTSIDE = {"native_sec": 0.01, "n_peak_mb": 3, "n_malloc_mb": 3, "held_mb": 3}

@@ -49,7 +49,7 @@ def test_a_slower_function_is_named_with_its_line(tmp_path):
     assert (verdict.status, verdict.failures) == (1, {("parse", "cpu")})
     change = verdict.change("parse", "cpu")
     assert change["change"] == pytest.approx(0.25, abs=0.03)
-    assert change["details"][0]["line"] == 3
+    assert (change["details"][0]["line"], round(change["details"][0]["base"], 1)) == (3, 0.2)
     assert change["kinds"]["python"]["new"] == pytest.approx(0.375, abs=0.01)
 
 
@@ -224,6 +224,11 @@ def test_other_probe_coverage_passes_but_growth_does_not(tmp_path):
     assert compare(tmp_path, APP, holes, after=PARTIAL).status == 0
     fatter = APP.replace("mb=100", "mb=110")
     assert compare(tmp_path, APP, fatter, before=PARTIAL, after=PARTIAL).culprits == {"load"}
+
+
+def test_the_aftermath_of_traps_is_no_regression(tmp_path):
+    assert compare(tmp_path, APP, APP.replace("cpu=0.3", "cpu=0.6 trap=4")).status == 0
+    assert compare(tmp_path, APP, APP.replace("cpu=0.3", "cpu=0.6 trap=0.2")).culprits == {"score"}
 
 
 def without_memory(profile):

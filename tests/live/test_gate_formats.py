@@ -37,7 +37,7 @@ def diff(tmp_path):
 def test_text(diff):
     text = diff()
     assert text.startswith("FAIL: 3 regressions\n5 base runs, 5 new runs.")
-    assert re.search(r"@team.* \(src/a,b.py:1\): cpu 20\dms → 40\dms|cpu 19\dms → \d+ms", text)
+    assert re.search(r"@team.* \(src/a,b.py:1\): cpu \d+ms → \d+ms \(\+\d+%\)", text)
     assert "src/a,b.py:2  return split('<i>|``</i>')" in text
     assert diff("--report-only", status=0).startswith("REPORT ONLY")
 

@@ -108,7 +108,7 @@ const struct option gate_option_table[] = {
 	  .set = add_floor },
 	{ "ignore", "A,B", FOR(DIFF), "leave out functions, FILE.py, DIR/ or FILE:FUNCTION",
 	  .set = add_ignored },
-	{ "noise", "N%", FOR(DIFF), "the spread assumed with under 3 runs a side (8%)",
+	{ "noise", "N%", FOR(DIFF), "the spread assumed with under 3 runs a side (12%)",
 	  .set = set_noise },
 	{ "compare", "WHAT", FOR(DIFF), "amounts, or rates (the default for attached captures)",
 	  .set = set_basis },

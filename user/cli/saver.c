@@ -41,7 +41,7 @@ struct job {
 
 static struct profile *sum_of(const struct profile *earlier, const struct profile *latest)
 {
-	struct merger *merger = merger_create(MERGE_PARTS);
+	struct merger *merger = merger_create(MERGE_INTERVALS);
 	g_autoptr(GError) error = NULL;
 	bool merged = (!earlier || merger_add(merger, earlier, 0, &error)) &&
 		      merger_add(merger, latest, 0, &error);

@@ -25,7 +25,16 @@ static double line_amount(const struct verdict *verdict, enum side_name side,
 	return 0;
 }
 
-/* Lines are known by their code, and else by their place in the function. */
+/* A line that both sides have is known by its code, and any other by its place in the function. */
+static char *line_key(const struct subject *subject, enum side_name side, uint32_t line)
+{
+	const struct named_function *function = subject->function[side];
+	g_autofree char *code = source_code_at(function->file, line);
+	return subject->body[!side] && g_hash_table_contains(subject->body[!side], code)
+		       ? g_steal_pointer(&code)
+		       : g_strdup_printf("#%u", line - function->line);
+}
+
 static void add_lines(const struct verdict *verdict, const struct subject *subject,
 		      enum measure measure, enum side_name side, GArray *details,
 		      GHashTable *places)
@@ -33,15 +42,14 @@ static void add_lines(const struct verdict *verdict, const struct subject *subje
 	const struct named_function *function = subject->function[side];
 	for (guint i = 0; function && i < function->lines->len; i++) {
 		const struct row *row = function->lines->pdata[i];
-		g_autofree char *code = source_code_at(function->file, row->line);
-		char *key = code[0] ? g_strdup(code)
-				    : g_strdup_printf("#%u", row->line - function->line);
+		char *key = line_key(subject, side, row->line);
 		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
 		if (!place) {
 			/* A line that is gone has no number in the new file. */
 			struct detail detail = { .path = subject->code.path,
 						 .line = side == NEW ? row->line : 0,
-						 .text = g_steal_pointer(&code) };
+						 .text = source_code_at(function->file,
+									row->line) };
 			place = g_array_append_val(details, detail)->len;
 		}
 		g_hash_table_insert(places, key, GUINT_TO_POINTER(place));

@@ -23,6 +23,8 @@
 #define ARENA_MB 1.0
 /* A spread that is assumed is treated as known. */
 #define ASSUMED_FREEDOM 200
+#define ASSUMPTION_WEIGHT 2 /* in references */
+#define WILDEST_VARIANCE_FACTOR 4
 #define BORROWED_FREEDOM 8
 #define SIMILAR_SIZE_FACTOR 3
 /* Runs in a row share the machine's mood, and count as this many. */
@@ -119,12 +121,23 @@ static double cautious_median(GArray *values, double direction)
 	return quantile(values, values->len > 1 ? (double)middle / (values->len - 1) : 0);
 }
 
+/* Page faults and system calls have a noise of their own, which other code says nothing about. */
+static bool is_mostly_kernel(const struct noise *noise, const struct subject *subject)
+{
+	for (int side = 0; side < SIDES; side++)
+		if (subject_mean(noise->verdict, subject, MEASURE_KERNEL, side) >
+		    subject_mean(noise->verdict, subject, MEASURE_CPU, side) / 2)
+			return true;
+	return false;
+}
+
 static void choose_references(struct noise *noise)
 {
 	unsigned count = 0;
 	for (guint i = 0; i < noise->rows->len && count < MAX_REFERENCES; i++) {
 		struct row_noise *row = row_at(noise, i);
 		row->is_reference = !row->subject->is_edited &&
+				    !is_mostly_kernel(noise, row->subject) &&
 				    exp(MIN(row->shift.mean[BASE], row->shift.mean[NEW])) >=
 					    MIN_REFERENCE_SAMPLES * noise->period_sec;
 		count += row->is_reference;
@@ -272,7 +285,8 @@ double noise_limit(const struct noise *noise)
 static struct shift with_borrowed_spread(const struct noise *noise, const struct subject *subject,
 					 struct shift shift, double size, bool relative)
 {
-	if (!measure_is_time(noise->measure) || !subject->code.function)
+	if (!measure_is_time(noise->measure) || !subject->code.function ||
+	    is_mostly_kernel(noise, subject))
 		return shift;
 	g_autoptr(GArray) variances = g_array_new(FALSE, FALSE, sizeof(double));
 	for (guint i = 0; i < noise->rows->len; i++) {
@@ -290,6 +304,20 @@ static struct shift with_borrowed_spread(const struct noise *noise, const struct
 	return shift;
 }
 
+/* The assumption gives way as far as the references show the machine to be calmer, or wilder. */
+static double assumed_time_variance(const struct noise *noise, const struct subject *subject)
+{
+	double assumed = pow(noise->verdict->policy->noise, 2);
+	double sum = ASSUMPTION_WEIGHT * assumed;
+	g_autoptr(GArray) shifts = reference_shifts(noise, subject);
+	for (guint i = 0; i < shifts->len; i++)
+		sum += MIN(pow(g_array_index(shifts, double, i) - noise->drift, 2) / 2,
+			   WILDEST_VARIANCE_FACTOR * assumed);
+	double variance = sum / (ASSUMPTION_WEIGHT + shifts->len);
+	return is_mostly_kernel(noise, subject) ? WILDEST_VARIANCE_FACTOR * assumed
+						: MAX(variance, assumed / WILDEST_VARIANCE_FACTOR);
+}
+
 static struct shift with_assumed_spread(const struct noise *noise, const struct subject *subject,
 					struct shift shift)
 {
@@ -297,7 +325,7 @@ static struct shift with_assumed_spread(const struct noise *noise, const struct 
 	double step_mb =
 		MIN(subject_mean(noise->verdict, subject, MEASURE_ESTIMATED, NEW), ARENA_MB);
 	double assumed = measure_is_time(noise->measure)
-				 ? pow(noise->verdict->policy->noise, 2) + noise->period_sec / size
+				 ? assumed_time_variance(noise, subject) + noise->period_sec / size
 				 : pow(ASSUMED_SIZE_SPREAD, 2) + pow(step_mb / size, 2);
 	shift.variance = MAX(shift.variance, assumed);
 	shift.freedom = ASSUMED_FREEDOM;
@@ -357,7 +385,7 @@ struct evidence noise_weigh(const struct noise *noise, const struct subject *sub
 	bool in_a_row = measure_is_time(noise->measure) && !verdict->interleaved;
 	evidence.p_value = chance_of(noise, direction * (shift_size(shift) - drift), shift,
 				     in_a_row ? CONSECUTIVE_RUNS : MAX_RUNS);
-	if (is_known && subject->code.function)
+	if (is_known && subject->code.function && !is_mostly_kernel(noise, subject))
 		weigh_relative(noise, subject, logs, &evidence);
 	return evidence;
 }

@@ -6,7 +6,7 @@
 #define DEFAULT_THRESHOLD 0.10
 #define DEFAULT_FLOOR_SEC 0.01
 #define DEFAULT_FLOOR_MB 2
-#define DEFAULT_NOISE 0.08
+#define DEFAULT_NOISE 0.12
 
 /* Time that moves from Python to C is no regression, and the rest repeat other measures. */
 #define UNGATED_MEASURES                                                                           \

@@ -108,7 +108,7 @@ static void judge_timing(struct verdict *verdict)
 	if (!verdict_knows_spread(verdict))
 		verdict_warn(
 			verdict,
-			"With %s on a side, machine noise is unknown. It is taken to be %g%%, so "
+			"With %s on a side, machine noise is unknown. About %g%% is assumed, so "
 			"only large changes of time fail. Give at least %d runs a side.",
 			MIN(side_runs(&verdict->sides[BASE]), side_runs(&verdict->sides[NEW])) == 1
 				? "one run"

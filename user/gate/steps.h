@@ -13,6 +13,12 @@ void verdict_refuse(struct verdict *verdict, const char *format, ...) G_GNUC_PRI
 const struct run *verdict_run(const struct verdict *verdict, unsigned index);
 bool verdict_knows_spread(const struct verdict *verdict);
 
+/* The whole run is number 0. */
+static inline const struct subject *subject_at(const struct verdict *verdict, guint index)
+{
+	return verdict->subjects->pdata[index];
+}
+
 /* sides.c: reads the profiles, and finds what they can be compared in. */
 void sides_load(struct verdict *verdict, const struct paths paths[SIDES]);
 bool side_measures(const struct side *side, enum measure measure, bool by_function);

@@ -305,12 +305,12 @@ static void finish_trust(const struct merger *merger)
 	}
 
 	guint count = merger->runs ? merger->runs->len : merger->inputs;
-	if (count > 1)
+	if (count > 1 && merger->kind != MERGE_INTERVALS)
 		profile_add_note(sum,
 				 SUM_NOTE "%u %s. Times and bytes are totals; each peak is the "
 					  "largest in any one of them.",
 				 count, merger->runs ? "runs" : "profiles");
-	if (merger->kind == MERGE_RUNS)
+	if (merger->kind != MERGE_PARTS)
 		return;
 	/* What ran side by side may have peaked together. */
 	if (sum->elapsed_sec < 0.99 * merger->input_sec && sum->totals.of[PEAK_MB] > 0)
@@ -325,6 +325,8 @@ struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *sum = merger->sum;
 	g_autoptr(GArray) axis = merge_axis(merger->stretches, &sum->elapsed_sec);
+	if (merger->kind == MERGE_INTERVALS)
+		sum->elapsed_sec = merger->input_sec;
 	g_autoptr(GArray) footprint = merge_points_finish(merger, "", axis);
 	if (footprint)
 		g_array_append_vals(sum->footprint, footprint->data, footprint->len);

@@ -5,8 +5,10 @@
 #include "profile/profile.h"
 
 enum merge_kind {
-	MERGE_PARTS, /* processes, hosts or intervals of one whole */
-	MERGE_RUNS,  /* repetitions of the same work: the result keeps each one in its `runs` */
+	MERGE_PARTS,     /* processes, hosts or intervals of one whole */
+	MERGE_INTERVALS, /* of one capture, one after another: the sum reads as that capture would
+			  */
+	MERGE_RUNS,      /* repetitions of the same work: the result keeps each one in its `runs` */
 };
 
 /* Begins each note on how the environments of the inputs differ. */

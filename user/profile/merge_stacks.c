@@ -53,7 +53,9 @@ static void add_processes(struct merger *merger, const struct profile *input,
 	for (guint i = 0; i < input->processes->len; i++) {
 		struct task task = g_array_index(input->processes, struct task, i);
 		g_autofree char *key =
-			g_strdup_printf("process %.0f %u %s", boot, task.id, task.name);
+			merger->kind == MERGE_INTERVALS
+				? g_strdup_printf("process %u", task.id)
+				: g_strdup_printf("process %.0f %u %s", boot, task.id, task.name);
 		to->processes[i] =
 			task.id && (sum->len < MAX_PROCESS_ROWS || is_known(merger, key))
 				? add_task(merger, sum, g_steal_pointer(&key), task,
@@ -71,7 +73,10 @@ static void add_threads(struct merger *merger, const struct profile *input, stru
 {
 	struct profile *sum = merger->sum;
 	bool has_room =
-		sum->threads->len < MAX_SEPARATE_THREADS && sum->stacks->len < MAX_SEPARATE_STACKS;
+		merger->kind == MERGE_INTERVALS
+			? sum->threads->len < MAX_THREAD_ROWS && sum->stacks->len < MAX_STACKS
+			: sum->threads->len < MAX_SEPARATE_THREADS &&
+				  sum->stacks->len < MAX_SEPARATE_STACKS;
 	for (guint i = 0; i < input->threads->len; i++) {
 		struct task task = g_array_index(input->threads, struct task, i);
 		task.process = to->processes[task.process];

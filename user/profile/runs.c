@@ -22,6 +22,7 @@ const char *const measure_names[KEPT_MEASURES] = {
 	[MEASURE_LEAKS] = "leaks",
 	[MEASURE_QUEUED] = "queued",
 	[MEASURE_ESTIMATED] = "estimated",
+	[MEASURE_OVERHEAD] = "overhead",
 };
 
 static const char *const memory_names[MEMORY_SOURCES] = { "none", "resident", "allocations" };
@@ -40,6 +41,7 @@ struct amounts amounts_of(const struct figures *figures)
 		[MEASURE_ALLOCATED] = figures->of[MALLOC_MB],
 		[MEASURE_COPIED] = figures->of[COPY_MB],
 		[MEASURE_ESTIMATED] = figures->of[ESTIMATED_MALLOC_MB],
+		[MEASURE_OVERHEAD] = figures->of[OVERHEAD_SEC],
 	} };
 }
 

@@ -23,6 +23,7 @@ enum measure {
 	/* These say how far the others can be trusted. */
 	MEASURE_QUEUED = MEASURES, /* the part of the wall time that a busy machine may explain */
 	MEASURE_ESTIMATED,         /* the bytes that may belong to another function */
+	MEASURE_OVERHEAD,          /* CPU time in the probes */
 	KEPT_MEASURES,
 };
 
