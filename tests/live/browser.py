@@ -40,7 +40,7 @@ class Browser:
         self.url = path.as_uri()
 
     def complaints(self):
-        """What went to the console, and every request but that for the page, since the last call."""
+        """The console's messages and the requests, but for the page, since the last call."""
         events = (
             json.loads(each["message"])["message"] for each in self.driver.get_log("performance")
         )

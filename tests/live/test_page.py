@@ -44,8 +44,8 @@ def profile(bpf):
 
 
 def go_to(browser, view):
-    browser.one(f"header a[href='#{view}']").click()
-    browser.one(f"header a[href='#{view}'][aria-current=page]")
+    browser.one(f"header a[href$='#{view}']").click()
+    browser.one(f"header a[href$='#{view}'][aria-current=page]")
 
 
 def column(browser, heading):

@@ -112,7 +112,7 @@ function flamesView(part, { file, line }) {
       "Only the stacks through ",
       sourceLink(file, line, `${shortPath(file.path)}:${line}`),
       ". ",
-      element("a", { href: "#flames" }, "Show all"),
+      element("a", { href: `${PAGE_ADDRESS}#flames` }, "Show all"),
     );
   if (!kinds.length)
     return element("section", { class: "panel" }, restriction, "No stacks to show.");

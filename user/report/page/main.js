@@ -10,7 +10,7 @@ const VIEWS = [
   { id: "timeline", name: "Timeline", draw: timelineView },
 ];
 
-const tabs = VIEWS.map((view) => element("a", { href: `#${view.id}` }, view.name));
+const tabs = VIEWS.map((view) => element("a", { href: `${PAGE_ADDRESS}#${view.id}` }, view.name));
 const notices = element("div");
 const stage = element("main");
 let shownPart = wholeRun;
@@ -26,7 +26,9 @@ function showView() {
   for (const tip of drawn.querySelectorAll(".tooltip")) tip.remove();
   fill(stage, [drawn]);
 
-  stage.querySelector(".files [aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  // The link that led here has gone, and the keyboard's place with it.
+  const file = stage.querySelector(".files [aria-current=true]");
+  if (address.file && file instanceof HTMLElement) file.focus();
   const target = stage.querySelector("tr[aria-current]");
   target?.scrollIntoView({ block: "center" });
   target?.querySelector("button")?.focus();

@@ -28,24 +28,46 @@ function mostOf(items, value) {
   return items.reduce((most, item) => Math.max(most, value(item)), 0);
 }
 
+/**
+ * The heaviest first. Each is weighed only once.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} weigh
+ */
+function heaviestFirst(items, weigh) {
+  const weighed = items.map((item) => ({ item, weight: weigh(item) }));
+  return weighed.sort((a, b) => b.weight - a.weight).map(({ item }) => item);
+}
+
 /** @param {string} path */
 function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
 
 const filesByPath = new Map(data.files.map((file) => [file.path, file]));
-/** @type {Map<string, Row>} by "path:line" */
-const linesByPlace = new Map();
+
 /** @type {Map<string, SourceFile | null>} null where several files have the name */
 const filesByBaseName = new Map();
 for (const file of data.files) {
   const name = baseName(file.path);
   filesByBaseName.set(name, filesByBaseName.has(name) ? null : file);
   for (const row of [...file.lines, ...file.functions]) row.file = file;
-  for (const row of file.lines) linesByPlace.set(`${file.path}:${row.line}`, row);
 }
+
+/** @type {Map<SourceFile, Map<number, Row>>} filled as needed */
+const linesByNumber = new Map();
+
+/** @param {{file: string, line: number}} place */
+function rowAt(place) {
+  const file = filesByPath.get(place.file);
+  if (!file) return undefined;
+  if (!linesByNumber.has(file))
+    linesByNumber.set(file, new Map(file.lines.map((row) => [row.line, row])));
+  return linesByNumber.get(file)?.get(place.line);
+}
+
 for (const leak of data.leaks) {
-  const row = linesByPlace.get(`${leak.file}:${leak.line}`);
+  const row = rowAt(leak);
   if (row) row.leak = leak;
 }
 
@@ -120,18 +142,14 @@ function chargedFunction(stack, depth, file) {
   return undefined;
 }
 
-/** @type {(Row | undefined)[] | undefined} */
-let linesOfFrames;
-
 /**
  * A stack was charged to its innermost frame that has a row. Returns its line and its function.
  * @param {Stack} stack
  * @returns {(Row | undefined)[]}
  */
 function chargedRows(stack) {
-  linesOfFrames ??= profile.frames.map((frame) => linesByPlace.get(`${frame.file}:${frame.line}`));
   for (let depth = stack.frames.length - 1; depth >= 0; depth--) {
-    const line = linesOfFrames[stack.frames[depth]];
+    const line = rowAt(profile.frames[stack.frames[depth]]);
     if (line) return [line, chargedFunction(stack, depth, line.file)];
   }
   return [];

@@ -1,12 +1,15 @@
 // The view and its subject are in the address, as in "#source?file=2&line=40", so Back works.
 
+/** Whole, since in a notebook's frame "#view" alone would lead to the notebook's own address. */
+const PAGE_ADDRESS = location.href.split("#")[0];
+
 /**
  * @param {string} view
  * @param {SourceFile} file
  * @param {number} line 0 for none
  */
 function addressOf(view, file, line) {
-  return `#${view}?file=${data.files.indexOf(file)}${line ? `&line=${line}` : ""}`;
+  return `${PAGE_ADDRESS}#${view}?file=${data.files.indexOf(file)}${line ? `&line=${line}` : ""}`;
 }
 
 /** @typedef {{view: string, file: SourceFile | undefined, line: number}} Address */

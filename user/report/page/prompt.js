@@ -53,10 +53,10 @@ function optimisationPrompt(row, part) {
   const fence = "`".repeat(mostOf(code.join().match(/`+/g) ?? [], (run) => run.length) + 3);
   const weight = (/** @type {Row} */ line) =>
     line === row ? Infinity : sumOf(line.figures, TIME_FIELDS);
-  const lines = part.lines
-    .filter((line) => line.file === row.file && line.line >= first && line.line <= last)
-    .sort((a, b) => weight(b) - weight(a))
-    .slice(0, PROMPT_HOT_LINES);
+  const quoted = part.lines.filter(
+    (line) => line.file === row.file && line.line >= first && line.line <= last,
+  );
+  const lines = heaviestFirst(quoted, weight).slice(0, PROMPT_HOT_LINES);
   const measured = (row.name ? [row, ...lines] : lines).filter((each) => rowInWords(each, part));
   const columns = new Set(
     measured.flatMap((each) => figuresInWords(each.figures, part).map(([column]) => column)),

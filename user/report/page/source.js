@@ -114,7 +114,7 @@ class Listing {
     const shown = new Uint8Array(length + 1).fill(Number(length <= SOURCE_UNFOLDED_LINES));
     const weight = (/** @type {Row} */ row) =>
       mostOf(this.columns, (column) => ratio(column.value(row.figures, this.part), column.notable));
-    const busiest = [...rows].sort((a, b) => weight(b) - weight(a)).slice(0, SOURCE_BUSY_LINES);
+    const busiest = heaviestFirst(rows, weight).slice(0, SOURCE_BUSY_LINES);
     for (const line of [this.target, ...busiest.map((row) => row.line)].filter(Boolean)) {
       shown.fill(1, Math.max(line - SOURCE_CONTEXT_LINES, 1), line + SOURCE_CONTEXT_LINES + 1);
     }
@@ -201,9 +201,7 @@ function filesOf(part) {
       entry.figures[field] = sumOf(entry.figures, [field]) + sumOf(row.figures, [field]);
     }
   }
-  return [...entries.values()].sort(
-    (a, b) => sumOf(b.figures, TIME_FIELDS) - sumOf(a.figures, TIME_FIELDS),
-  );
+  return heaviestFirst([...entries.values()], ({ figures }) => sumOf(figures, TIME_FIELDS));
 }
 
 /**

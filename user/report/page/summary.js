@@ -121,9 +121,13 @@ function findingsPanel(part) {
  */
 function topLinesPanel(title, columns, least, part) {
   const value = (/** @type {Row} */ row) => columns[0].value(row.figures, part);
-  const rows = part.lines.filter((row) => value(row) > least).sort((a, b) => value(b) - value(a));
+  const rows = part.lines.filter((row) => value(row) > least);
   if (!rows.length) return null;
-  const top = rows.slice(0, SUMMARY_ROWS).filter((row) => value(row) >= value(rows[0]) / 50);
+  const slight = mostOf(rows, value) / 50;
+  const top = heaviestFirst(
+    rows.filter((row) => value(row) >= slight),
+    value,
+  ).slice(0, SUMMARY_ROWS);
   return titledPanel(title, rowTable(top, CODE_LABEL, columns, part).element);
 }
 

@@ -73,8 +73,7 @@ class SortableTable {
       (row) => !query || this.labels.some((label) => label.text(row).toLowerCase().includes(query)),
     );
     if ("value" in order) {
-      const keyed = rows.map((row) => ({ row, key: order.value(row.figures, this.part) }));
-      return keyed.sort((a, b) => sign * (a.key - b.key)).map(({ row }) => row);
+      return heaviestFirst(rows, (row) => -sign * order.value(row.figures, this.part));
     }
     const keyed = rows.map((row) => ({ row, key: order.text(row) }));
     return keyed.sort((a, b) => sign * naturalOrder.compare(a.key, b.key)).map(({ row }) => row);
