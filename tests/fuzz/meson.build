@@ -1,4 +1,6 @@
-foreach name : ['config', 'elf', 'frames', 'line_table', 'maps', 'objects', 'profile', 'source_text']
+foreach name : [
+  'budgets', 'config', 'elf', 'frames', 'line_table', 'maps', 'objects', 'profile', 'source_text',
+]
   executable(
     'fuzz-' + name,
     name + '.c',

@@ -1,7 +1,8 @@
-/* The profile loader, and every format on whatever it accepts. */
+/* The profile loader, and every format, merge and diff on whatever it accepts. */
 #include "fuzz.h"
+#include "gate/formats.h"
 #include "profile/json.h"
-#include "report/formats.h"
+#include "profile/merge.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
@@ -47,6 +48,27 @@ static void write_as(const struct profile *profile, const struct format *format,
 	}
 }
 
+static void merge_and_compare(const char *path)
+{
+	char *twice[] = { (char *)path, (char *)path };
+	profile_destroy(merge_paths(MERGE_PARTS, twice, G_N_ELEMENTS(twice), NULL));
+
+	struct policy *policy = policy_create();
+	g_assert_true(policy_add_line(policy, "peak <= 1MB", NULL));
+	struct paths sides[SIDES] = { { twice, 1 }, { twice, 1 } };
+	struct verdict *verdict = verdict_create(policy, sides);
+	static const char *const formats[] = {
+		"text", "json", "markdown", "junit", "github", "html"
+	};
+	FILE *out = fopen("/dev/null", "w");
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		verdict_writer_named(formats[i])(verdict, &(struct report_style){ .width = 80 },
+						 out);
+	fclose(out);
+	verdict_destroy(verdict);
+	policy_destroy(policy);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autoptr(GError) error = NULL;
@@ -65,5 +87,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	style.callers = (struct place){ ".py", size % 8 };
 	write_as(profile, format_for("x.txt"), &style);
 	profile_destroy(profile);
+	merge_and_compare(fuzz_file(data, size));
 	return 0;
 }

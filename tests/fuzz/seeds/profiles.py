@@ -23,3 +23,16 @@ ours["threads"][0].update(first_slice=1, slices=[[0.1, 0.1, 0, 0.2, 0, 0, 1], [0
 profile["max_footprint_lineno"] = 1
 
 Path(sys.argv[1], "small").write_text(json.dumps(profile, separators=(",", ":")))
+
+numbers = ["start_time_absolute", "elapsed_time_sec", "sampling_period_sec", "samples"]
+amounts = {"cpu": 1, "python": 0.5, "wall": 2, "peak": 30}
+run = {
+    **dict.fromkeys([*numbers, "allocation_coverage"], 1),
+    **dict.fromkeys(["lost_share", "status"], 0),
+    "memory": "allocations",
+    "lower_bounds": {"allocated": True},
+    "totals": amounts,
+    "files": {path: {"count": amounts}},
+}
+ours["runs"] = [run] * 3
+Path(sys.argv[1], "runs").write_text(json.dumps(profile, separators=(",", ":")))
