@@ -63,6 +63,11 @@ static void *load(const char *flags, const char *afterwards)
 	void *library = dlopen(path, RTLD_NOW);
 	cr_assert(library, "%s", dlerror());
 	enter = dlsym(library, "enter");
+	/* A miss has the mappings read again, but only so often. It opens no file. */
+	for (int tries = 0; tries < 500 && !native_process_has_library(process, path); tries++) {
+		g_usleep(10000);
+		native_function_at(process, 4096);
+	}
 	return library;
 }
 
@@ -243,7 +248,7 @@ Test(native, names_code_that_is_in_no_file)
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
 	void *clock = dlsym(vdso, "__vdso_clock_getres");
-	g_usleep(G_USEC_PER_SEC / 5);
+	load("", "true");
 	cr_expect_str_eq(native_function_at(process, (uintptr_t)code)->name, "[anonymous code]");
 	cr_expect_str_eq(native_function_at(process, 4096)->name, "[unknown code]");
 	const struct native_function *function = native_function_at(
@@ -255,7 +260,6 @@ Test(native, names_code_that_is_in_no_file)
 Test(native, answers_for_a_child_that_has_gone)
 {
 	load("", "true");
-	native_function_at(process, 4096); /* reads the mappings, and opens nothing */
 	pid_t pid = fork();
 	if (!pid)
 		_exit(0);
