@@ -360,6 +360,8 @@ def test_a_budget_file_and_flags_that_overrule_it(tmp_path):
         ("diff a.json --budget a.json", 2, "--budget-file"),
         ("diff a.json --budget-file a.json", 2, "a.json, line 1"),
         ("diff a.json --budget-file none", 2, "No such file"),
+        ("diff a.json a.json --budget-file /dev/null", 2, "is empty"),
+        ("diff a.json a.json --budget-file /dev/zero", 2, "1 MB"),
         ("merge a.json", 2, "-o FILE"),
         ("merge a.json b.json -o c.json", 1, "b.json"),
         ("--repeat 0 -- true", 125, "1 to 1000"),

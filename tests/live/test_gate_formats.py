@@ -7,6 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from browser import Browser
 from harness import run
 from made_profiles import side
 
@@ -93,3 +94,34 @@ def test_markdown_keeps_the_targets_text_as_text(diff):
     assert not {"b", "i", "a", "em", "script"} & set(page.tags)
     assert page.tags.count("td") == 4 * 4
     assert NASTY[:25] in page.text and "return split('<i>|``</i>')" in page.text
+
+
+def test_the_page_colours_what_grew_and_what_shrank(tmp_path):
+    def source(name, first, second):
+        return (
+            f"def {name}():\n    a()  # cpu={first}\ndef tidy():\n    b()  # cpu={second}\n"
+            f"def load():\n    c()  # cpu=0.3 mb=9\n{name}()\ntidy()\nload()\n"
+        )
+
+    base = side(tmp_path, "base", source("old_name", 0.2, 0.4))
+    new = side(tmp_path, "new", source("parse", 0.4, 0.2), start=50, change=name_nastily, root="/b")
+    page = tmp_path / "diff.html"
+    assert run("diff", *base, "--vs", *new, "-o", page).returncode == 1
+
+    def look(name):
+        cell = browser.one(".flame-cells button", name)
+        red, _, blue = re.findall(r"\d+", cell.value_of_css_property("background-color"))[:3]
+        return int(red) - int(blue), cell.size["width"]
+
+    with Browser() as browser:
+        browser.open(page)
+        assert browser.text("h1") == "FAIL: 1 regression"
+        assert NASTY[:25] in browser.text(".item") and not browser.all("b")
+        grown, shrunk, same = map(look, ("@team", "tidy", "load"))
+        assert grown[0] > 50 and shrunk[0] < -50 and same[0] == 0
+        assert grown[1] / shrunk[1] == pytest.approx(2, rel=0.1)
+        browser.one("option", "base").click()
+        assert look("@team")[1] / look("tidy")[1] == pytest.approx(0.5, rel=0.1)
+        browser.one("option", "allocated").click()
+        assert not browser.all(".flame-cells button", "tidy")
+        assert browser.complaints() == []

@@ -34,15 +34,19 @@ static bool is_large_change(const struct trial *trial, const struct evidence *ev
 	return is_large(trial, rose ? rise : -rise, before);
 }
 
-/* The figure itself must have moved too: by half as much, or with one reference, by as much. */
+/*
+ * The figure itself must have moved that way too, as the others may really have changed. That is
+ * least likely when they are several, and this function is the one that was edited.
+ */
 static bool is_relative_change(const struct trial *trial, const struct evidence *evidence)
 {
 	double before = evidence->amount[BASE];
 	double rise = evidence->amount[NEW] - before;
 	double relative = (rise < 0 ? -1 : 1) * (evidence->relative_factor - 1) * before;
+	double share_needed = evidence->references < 2 ? 1 : trial->subject->is_edited ? 0 : 0.5;
 	return evidence->relative_p_value < noise_limit(trial->noise) &&
-	       is_large(trial, relative, before) && fabs(rise) >= trial->floor &&
-	       fabs(rise) >= trial->threshold * before / (evidence->references > 1 ? 2 : 1);
+	       is_large(trial, relative, before) &&
+	       fabs(rise) > share_needed * trial->threshold * before;
 }
 
 static bool is_plain_change(const struct trial *trial, const struct evidence *evidence)
@@ -102,8 +106,9 @@ static void try_figure(struct trial trial)
 	if (!measure_is_time(measure))
 		trial.threshold -= MIN(trial.threshold / 10, SIZE_ALLOWANCE);
 	trial.floor = policy_setting(verdict->policy, RULE_FLOOR, measure, trial.subject->code);
-	if (fabs(subject_rise(verdict, trial.subject, measure)) <= trial.floor / 2 &&
-	    trial.subject->code.function)
+	if (subject_mean(verdict, trial.subject, measure, BASE) +
+		    subject_mean(verdict, trial.subject, measure, NEW) <=
+	    trial.floor)
 		return;
 
 	g_autofree double *series = g_new0(double, verdict->runs);

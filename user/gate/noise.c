@@ -34,7 +34,8 @@
 #define MIN_REFERENCE_SAMPLES 20
 /* A reference that fell this far behind the others has really changed. */
 #define REFERENCE_TOLERANCE 0.15
-#define REFERENCES_CHANGED_CHANCE 0.05
+#define REFERENCES_CHANGED_CHANCE 0.01
+#define LONE_REFERENCE_CHANGED_CHANCE 0.05
 #define MAX_DRIFT_FACTOR 1.6
 
 /* A function that is large enough to test. */
@@ -352,10 +353,10 @@ static void weigh_relative(const struct noise *noise, const struct subject *subj
 		return;
 	/* When the rest of the program got faster, this function did not get slower. */
 	struct shift others = shift_in(noise, reference);
-	if (chance_of(noise, -direction * shift_size(others), others, MAX_RUNS) <
-	    REFERENCES_CHANGED_CHANCE)
-		return;
 	g_autoptr(GArray) shifts = reference_shifts(noise, subject);
+	if (chance_of(noise, -direction * shift_size(others), others, MAX_RUNS) <
+	    (shifts->len > 1 ? REFERENCES_CHANGED_CHANCE : LONE_REFERENCE_CHANGED_CHANCE))
+		return;
 	struct shift shift = with_borrowed_spread(
 		noise, subject, relative_shift(noise, logs, reference), size_of(own), true);
 	evidence->references = shifts->len;

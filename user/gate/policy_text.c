@@ -323,6 +323,10 @@ bool policy_add_file(struct policy *policy, const char *path, GError **error)
 {
 	SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	g_autoptr(GString) bytes = fd < 0 ? NULL : read_to_end(fd, MAX_POLICY_BYTES);
+	if (bytes && !bytes->len)
+		return fail(error,
+			    "the budget file %s is empty; write a rule in it, or leave it out",
+			    path);
 	if (bytes)
 		return policy_add_text(policy, path, bytes->str, bytes->len, error);
 	return fail(error, "cannot read the budget file %s: %s", path,
