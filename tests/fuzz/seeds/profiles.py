@@ -26,7 +26,7 @@ Path(sys.argv[1], "small").write_text(json.dumps(profile, separators=(",", ":"))
 
 numbers = ["start_time_absolute", "elapsed_time_sec", "sampling_period_sec", "samples"]
 amounts = {"cpu": 1, "python": 0.5, "wall": 2, "peak": 30}
-run = {
+run: dict[str, object] = {
     **dict.fromkeys([*numbers, "allocation_coverage"], 1),
     **dict.fromkeys(["lost_share", "status"], 0),
     "memory": "allocations",
