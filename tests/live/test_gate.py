@@ -330,6 +330,8 @@ def test_a_lower_bound_proves_no_budget(tmp_path):
     (path,) = side(tmp_path, "new", APP, **ONE_RUN, **PARTIAL)
     assert "not proven" in Verdict(path, "--budget", "allocated <= 1GB").warnings
     assert Verdict(path, "--budget", "allocated <= 50MB").status == 1
+    (path,) = side(tmp_path, "short", APP, moods=[0.1])
+    assert "too short" in Verdict(path, "--budget", "no leaks").warnings
 
 
 def test_a_budget_file_and_flags_that_overrule_it(tmp_path):

@@ -4,7 +4,7 @@ import json
 import math
 
 import pytest
-from harness import MEASURES, PROGRAMS, SYSTEM_PYTHON, Profile, run
+from harness import PROGRAMS, SYSTEM_PYTHON, Profile, run
 from made_profiles import FIXTURE, make, save
 
 SOURCE = "def work():\n    step()  # cpu=1 mb=10 leak=2\nwork()\n"
@@ -95,7 +95,7 @@ def test_a_part_without_memory_makes_lower_bounds(tmp_path):
     assert whole.json["memory"] and "n_malloc_mb" in whole.trust["lower_bounds"]
 
 
-@MEASURES[0]
+@pytest.mark.usefixtures("bpf")
 def test_real_profiles_keep_their_native_frames_and_timelines(tmp_path):
     parts = []
     for _ in range(2):

@@ -22,7 +22,7 @@ def load():
 APP = "import time\n" + PARSE + LOAD + "\ntable = load()\nparse()\n"
 # Counts its runs in a file, and does `then` in the third.
 COUNTING = """
-import os, sys, time
+import os, signal, sys, time
 with open("runs", "a") as runs:
     runs.write("x")
 sum(range(1_000_000))
@@ -78,7 +78,7 @@ def test_a_first_run_that_fails_is_kept_but_never_passes(tmp_path):
 
 
 def test_an_interrupted_run_leaves_the_earlier_ones(tmp_path):
-    then = "import signal; signal.signal(15, lambda *_: sys.exit(0)); print(flush=True); time.sleep(99)"
+    then = "signal.signal(15, lambda *_: sys.exit(0)); print(flush=True); time.sleep(99)"
     (tmp_path / "app.py").write_text(COUNTING.format(then=then))
     command = [BINARY, "--repeat", 5, "-o", "p.json", "--", SYSTEM_PYTHON, "app.py"]
     with started(*command, cwd=tmp_path) as profiler:

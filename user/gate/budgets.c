@@ -2,6 +2,9 @@
 #include "gate/statistics.h"
 #include "gate/steps.h"
 
+/* No leak is reported in a shorter run. */
+#define LEAK_FROM_SEC 0.7
+
 /* The median of the new runs. Only leaks are left out for being in ignored code. */
 static double amount_of(const struct verdict *verdict, const struct subject *subject,
 			enum measure measure)
@@ -17,6 +20,13 @@ static double amount_of(const struct verdict *verdict, const struct subject *sub
 		g_array_append_val(amounts, amount);
 	}
 	return quantile(amounts, 0.5);
+}
+
+static bool is_lower_bound(const struct side *side, enum measure measure)
+{
+	return side_is_lower_bound(side, measure) ||
+	       (measure == MEASURE_LEAKS &&
+		side->sum->elapsed_sec < LEAK_FROM_SEC * side->runs->len);
 }
 
 /* Each function that matches has the whole budget. Unless some exceed it, the largest is listed. */
@@ -58,16 +68,16 @@ static void check_rule(struct verdict *verdict, const struct rule *rule)
 	}
 	if (exceeded)
 		return;
-	largest.standing = !largest.subject || side_is_lower_bound(side, measure) ? BUDGET_UNPROVEN
-										  : BUDGET_MET;
+	largest.standing =
+		!largest.subject || is_lower_bound(side, measure) ? BUDGET_UNPROVEN : BUDGET_MET;
 	g_array_append_val(verdict->checks, largest);
 	if (!largest.subject)
 		verdict_warn(verdict, "The budget \"%s\" matches no function that was seen to run.",
 			     rule->text);
 	else if (largest.standing == BUDGET_UNPROVEN)
-		verdict_warn(verdict,
-			     "The budget \"%s\" is not proven: the figure is a lower bound.",
-			     rule->text);
+		verdict_warn(verdict, "The budget \"%s\" is not proven: %s.", rule->text,
+			     measure == MEASURE_LEAKS ? "the runs are too short to show a leak"
+						      : "the figure is a lower bound");
 }
 
 static int worst_first(const void *left, const void *right)

@@ -55,9 +55,10 @@ static bool matches_path(const char *pattern, const char *path)
 	g_autofree char *own = g_strdelimit(g_strdup(pattern), "\\", '/');
 	const char *relative = g_str_has_prefix(own, "./") ? own + 2 : own;
 	g_autofree char *contents = g_build_filename(relative, "*", NULL);
-	g_autofree char *whole =
-		own[0] == '/' ? g_canonicalize_filename(path, NULL) : g_strdup(path);
-	return matches_tail(relative, whole, '/') || matches_tail(contents, whole, '/');
+	if (own[0] != '/')
+		return matches_tail(relative, path, '/') || matches_tail(contents, path, '/');
+	g_autofree char *whole = g_canonicalize_filename(path, NULL);
+	return g_pattern_match_simple(own, whole) || g_pattern_match_simple(contents, whole);
 }
 
 bool pattern_matches(const char *pattern, struct code_name code)

@@ -70,8 +70,7 @@ static void add_side(struct tree *tree, const struct verdict *verdict, enum side
 			if (depth == stack->frames->len)
 				break;
 			uint32_t frame = g_array_index(stack->frames, uint32_t, depth);
-			node = child_for(tree, node,
-					 &g_array_index(side->sum->frames, struct frame, frame),
+			node = child_for(tree, node, profile_frame(side->sum, frame),
 					 side->functions->of_frame[frame]);
 		}
 	}

@@ -197,8 +197,7 @@ static void add_stack(struct builder *builder, const struct stack *stack, GHashT
 	g_hash_table_remove_all(seen);
 	for (guint i = 0; i < stack->frames->len; i++) {
 		uint32_t index = g_array_index(stack->frames, uint32_t, i);
-		const struct frame *frame =
-			&g_array_index(builder->profile->frames, struct frame, index);
+		const struct frame *frame = profile_frame(builder->profile, index);
 		struct named_function *function = builder->table->of_frame[index];
 		if (!function) {
 			if (caller && strcmp(caller->file->path, frame->file) == 0)
@@ -264,7 +263,7 @@ struct function_table *function_table_create(const struct profile *profile)
 	for (guint i = 0; i < profile->files->len; i++)
 		add_file(&builder, profile->files->pdata[i]);
 	for (guint i = 0; i < profile->frames->len; i++) {
-		const struct frame *frame = &g_array_index(profile->frames, struct frame, i);
+		const struct frame *frame = profile_frame(profile, i);
 		table->of_frame[i] = named_at(&builder, frame);
 		if (table->of_frame[i])
 			own_line(&builder, frame, table->of_frame[i]);

@@ -103,8 +103,8 @@ GPtrArray *environment_differences(const struct environment *first,
 		g_ptr_array_add(found, g_strdup_printf("number of CPUs: %" G_GUINT64_FORMAT
 						       " and %" G_GUINT64_FORMAT,
 						       first->cpu_count, second->cpu_count));
-	if (fabs(first->sampling_period_sec - second->sampling_period_sec) >
-	    0.05 * first->sampling_period_sec)
+	/* Without BPF the period is measured, and varies with the load. */
+	if (fabs(log2(first->sampling_period_sec / second->sampling_period_sec)) > 0.9)
 		g_ptr_array_add(found, g_strdup_printf("sampling period: %.2g ms and %.2g ms",
 						       1000 * first->sampling_period_sec,
 						       1000 * second->sampling_period_sec));

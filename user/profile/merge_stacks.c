@@ -159,7 +159,7 @@ void merge_stacks(struct merger *merger, const struct profile *input)
 	add_processes(merger, input, &to);
 	add_threads(merger, input, &to);
 	for (guint i = 0; i < input->frames->len; i++)
-		frames[i] = add_frame(merger, &g_array_index(input->frames, struct frame, i));
+		frames[i] = add_frame(merger, profile_frame(input, i));
 	for (guint i = 0; i < input->stacks->len; i++)
 		stacks[i] = add_stack(merger, &g_array_index(input->stacks, struct stack, i), &to);
 	for (guint i = 0; i < input->leaks->len; i++)

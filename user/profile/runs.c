@@ -75,7 +75,7 @@ static double lost_share(const struct profile *profile)
 {
 	/* Past these limits a figure is less detailed, but is still there. */
 	static const char *const harmless[] = { "stacks_truncated", "stacks_shortened",
-						"blocks_untracked", NULL };
+						"blocks_untracked", "native_stacks", NULL };
 	double samples = (double)profile->trust.samples;
 	double blocks = profile->totals.of[MALLOCS];
 	double worst = 0;
