@@ -71,6 +71,15 @@ def test_the_length_of_the_drivers_samples_is_learnt(tmp_path):
     assert percent(profile.lines("loaded")[0]) > 55
 
 
+def test_a_line_that_waits_through_whole_intervals_keeps_its_load(tmp_path):
+    command = ["--profile-interval", "1", "-o", "%H%M%S.json", "--", SYSTEM_PYTHON, PROGRAM]
+    run(*command, cwd=tmp_path, env=stand_in(tmp_path))
+    intervals = [Profile(path, PROGRAM) for path in tmp_path.glob("*.json")]
+    total = sum(interval.ours["totals"]["gpu_sec"] for interval in intervals)
+    loaded = sum(each.sum("loaded", "gpu_sec") for each in intervals if each.json["files"])
+    assert len(intervals) >= 3 and total > 0.6 * LOADED_GPU_SEC and loaded > 0.9 * total
+
+
 def check_device_wide(profile):
     assert profile.trust["gpu_device_wide"]
     total = profile.ours["totals"]["gpu_sec"]

@@ -91,7 +91,7 @@ def test_the_demo_shows_the_hot_line_and_the_allocation(record_property):
     assert "packed = zlib.compress(log, 9)" in first_under("Hottest lines", cell)
     assert re.search(r"95\.4M.*log = b", first_under("Most memory", cell))
     assert "zlib.compress(log, 9)" in html.unescape(cell["text/html"])
-    assert "modified" not in cell["text/plain"]
+    assert "modified" not in cell["text/plain"] and "run_cell_magic" not in cell["text/plain"]
 
     assert "i * i % 7" in first_under("Hottest lines", statement) and "text/html" not in statement
     assert after["value"] == f"(100000000, {sum(i * i % 7 for i in range(5_000_000))})"

@@ -45,6 +45,16 @@ static enum thread_claim claim_of(const struct whereabouts *latest, const struct
 		       : WAITS;
 }
 
+/* All that is known of a thread that has been blocked since before this recording began. */
+static struct tally *latest_wait(const struct image_thread *thread)
+{
+	const struct wait_stack *latest = thread->waits;
+	for (const struct wait_stack *slot = latest; slot < thread->waits + WAIT_SLOTS; slot++)
+		if (slot->opened_ns > latest->opened_ns)
+			latest = slot;
+	return latest->tally;
+}
+
 static struct tally *driving_tally(const struct image *image, int64_t time_ns)
 {
 	struct tally *best = NULL;
@@ -56,8 +66,7 @@ static struct tally *driving_tally(const struct image *image, int64_t time_ns)
 	g_hash_table_iter_init(&iterator, image->threads);
 	while (g_hash_table_iter_next(&iterator, &tid, (void **)&thread)) {
 		const struct whereabouts *latest = &thread->whereabouts;
-		/* A thread that has been blocked since before we came has only its wait. */
-		struct tally *tally = latest->tally ? latest->tally : thread->waits[0].tally;
+		struct tally *tally = latest->tally ? latest->tally : latest_wait(thread);
 		if (!tally || !tally->stack->depth)
 			continue;
 		bool is_main = GPOINTER_TO_INT(tid) == image->pid;

@@ -6,6 +6,7 @@ import contextlib
 import linecache
 import os
 import stat
+import traceback
 from collections.abc import Iterator
 
 
@@ -49,6 +50,14 @@ def on_disk() -> Iterator[None]:
                 with contextlib.suppress(OSError):
                     _write(path, entry[2], cleanup)
         yield
+
+
+def running() -> str | None:
+    """The file name of the cell whose top level has called us."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "<module>" and _is_cell(frame.f_code.co_filename):
+            return frame.f_code.co_filename
+    return None
 
 
 def _is_cell(path: str) -> bool:

@@ -70,12 +70,14 @@ def _run(shell: Any, binary: str, options: list[str], code: str) -> object:
         text, page = Path(directory, "report.txt"), Path(directory, "report.html")
         _cells.remember(path, source)
         parts = _compile(shell, source, path)
-        outputs = ["-o", str(text)] + ([] if "--cli" in options else ["-o", str(page)])
+        ours = ["-o", str(text)] + ([] if "--cli" in options else ["-o", str(page)])
+        if caller := _cells.running():  # whose one line is IPython's call of this magic
+            ours += ["--profile-exclude", f"{caller}:<module>"]
         notes: list[str] = []
         try:
             with contextlib.ExitStack() as cleanup:
                 cleanup.enter_context(_cells.on_disk())
-                notes = cleanup.enter_context(_attach.attached(binary, outputs + options))
+                notes = cleanup.enter_context(_attach.attached(binary, ours + options))
                 if "--off" not in options:  # with it, the code calls start() and stop() itself
                     cleanup.enter_context(profiling())
                 for part in parts:
