@@ -1,6 +1,5 @@
 """The magics, in a real IPython kernel."""
 
-import html
 import json
 import os
 import re
@@ -9,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from browser import Browser
 from harness import BINARY, ENVIRONMENT, MEASURES, ROOT, SYSTEM_PYTHON, TIMEOUT
 
 pytestmark = MEASURES
@@ -17,7 +17,8 @@ EXECUTE = """
 import json, sys, nbclient, nbformat
 cells = [nbformat.v4.new_code_cell(source) for source in json.load(sys.stdin)]
 notebook = nbformat.v4.new_notebook(cells=cells)
-nbclient.NotebookClient(notebook, allow_errors=True, extra_arguments=["--HistoryManager.enabled=False"]).execute()
+arguments = ["--HistoryManager.enabled=False"]
+nbclient.NotebookClient(notebook, allow_errors=True, extra_arguments=arguments).execute()
 print(json.dumps([cell.outputs for cell in notebook.cells]))
 """
 
@@ -75,7 +76,17 @@ def first_under(title, cell):
     return cell["text/plain"].split(title)[1].splitlines()[1]
 
 
-def test_the_demo_shows_the_hot_line_and_the_allocation(record_property):
+def check_inline_page(path, output):
+    path.write_text(f'<meta charset="utf-8">{output}')
+    with Browser() as browser:
+        browser.open(path)
+        browser.driver.switch_to.frame(0)
+        assert "import zlib" not in browser.one(".content").text
+        browser.one("nav a", "Source").click()
+        assert browser.one(".content", "import zlib")
+
+
+def test_the_demo_shows_the_hot_line_and_the_allocation(tmp_path, record_property):
     notebook = json.loads((ROOT / "docs/demo.ipynb").read_text())
     demo = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
     loaded, cell, statement, after, failing, mistaken = execute(
@@ -90,7 +101,7 @@ def test_the_demo_shows_the_hot_line_and_the_allocation(record_property):
     )
     assert "packed = zlib.compress(log, 9)" in first_under("Hottest lines", cell)
     assert re.search(r"95\.4M.*log = b", first_under("Most memory", cell))
-    assert "zlib.compress(log, 9)" in html.unescape(cell["text/html"])
+    check_inline_page(tmp_path / "cell.html", cell["text/html"])
     assert "modified" not in cell["text/plain"] and "run_cell_magic" not in cell["text/plain"]
 
     assert "i * i % 7" in first_under("Hottest lines", statement) and "text/html" not in statement

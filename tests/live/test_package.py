@@ -109,7 +109,8 @@ def test_only_the_regions_are_reported(tmp_path, record_property, how):
 @pytest.mark.parametrize(
     "source",
     [
-        "from scalene import scalene_profiler\nscalene_profiler.start()\n{}\nscalene_profiler.stop()",
+        "from scalene import scalene_profiler\n"
+        "scalene_profiler.start()\n{}\nscalene_profiler.stop()",
         "from scalene.scalene_profiler import enable_profiling\nwith enable_profiling():\n  {}",
     ],
     ids=["start", "with"],

@@ -279,10 +279,7 @@ void gpu_settle(struct gpu *gpu)
 	apply_readings(gpu, INT64_MAX);
 	/* The driver has yet to report on the last moments. To call them idle would be wrong. */
 	int64_t known_ns = MAX(gpu->loaded_ns, gpu->read_ns - likely_sample_ns(gpu));
-	GHashTableIter iterator;
-	struct trail *trail = NULL;
-	g_hash_table_iter_init(&iterator, gpu->trails);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&trail)) {
+	FOR_EACH_VALUE (struct trail, trail, gpu->trails) {
 		trail_charge(trail, known_ns);
 		trail_abandon(trail);
 	}

@@ -129,7 +129,7 @@ void trail_add_load(struct trail *trail, int64_t from_ns, int64_t to_ns, double 
 			overlap_ns(step, from_ns, to_ns);
 	}
 	double steady_share = share;
-	if (steady_ns > 0 && other_ns > 0) {
+	if (steady && steady_ns > 0 && other_ns > 0) {
 		double busy_ns = share * (steady_ns + other_ns);
 		steady_share =
 			CLAMP(steady->load * steady_ns, busy_ns - other_ns, busy_ns) / steady_ns;

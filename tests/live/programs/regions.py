@@ -2,10 +2,9 @@
 
 import sys
 
+import scalene_bpf
 from assortment.sibling import spin
 from measuring import MB, run, timed, truth
-
-import scalene_bpf
 
 
 def main():
