@@ -143,10 +143,11 @@ def test_save_has_the_programs_rights_and_a_failure_does_not_end_it():
 @each_python()
 def test_with_no_profiler_the_package_does_nothing(tmp_path, python):
     source = """if True:
-        import scalene_bpf as s, sys
+        import scalene_bpf as s
         def f(): pass
         with s.profiling() as on:
-            print(on, s.start(), s.stop(), s.save("p.json"), s.profile(f) is f, s.profile(len) is len)
+            print(on, s.start(), s.stop(), s.save("p.json"), end=" ")
+        print(s.profile(f) is f, s.profile(len) is len)
     """
     command = [python.path, "-Xdev", "-Werror", "-c", source]
     result = subprocess.run(command, env=ENVIRONMENT, cwd=tmp_path, capture_output=True, text=True)
