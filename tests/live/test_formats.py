@@ -194,6 +194,15 @@ def test_a_copy_of_a_profile_is_the_same(profile, tmp_path):
     assert json.loads(convert(profile, tmp_path / "copy.json").read_text()) == profile.json
 
 
+@pytest.mark.parametrize("values", [[0] * 6 + [10**6], [0] * 6, [-1] + [0] * 6, "x"])
+def test_a_damaged_timeline_is_refused(tmp_path, values):
+    def edit(profile):
+        profile["scalene_bpf"]["threads"][0].update(first_slice=0, slices=[values])
+
+    result = run("view", edited_fixture(tmp_path, edit))
+    assert result.returncode == 1 and 'a "slices" field' in result.stderr
+
+
 def expected_bounds(source):
     loops, functions, definitions, outermost = {}, {}, {}, {}
     for node in ast.walk(ast.parse(source)):  # breadth first, so the inner ones come later

@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "profile/json.h"
-#include "report/text.h"
+#include "report/formats.h"
 
 #define FIXTURE TESTS_DIRECTORY "/fixtures/format-1.json"
 
-/* Returns the text report, or NULL if the file is refused with a message. */
+/* Returns every report, or NULL if the file is refused with a message. */
 static char *report_on(const char *text, size_t size)
 {
 	g_autofree char *path = NULL;
@@ -21,8 +21,10 @@ static char *report_on(const char *text, size_t size)
 
 	char *report = NULL;
 	FILE *out = open_memstream(&report, &size);
-	text_report_write(profile, &(struct report_style){ .width = 100 }, out);
-	profile_write_json(profile, out);
+	static const char *const endings[] = { ".txt",    ".json",  ".html",
+					       ".folded", ".pb.gz", ".speedscope.json" };
+	for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
+		format_for(endings[i])->write(profile, &(struct report_style){ .width = 100 }, out);
 	fclose(out);
 	profile_destroy(profile);
 	return report;

@@ -12,7 +12,7 @@
 /* Its shapes spell out every frame of every stack, at about 150 bytes each. */
 #define MAX_FRAMES 100000
 /* A stack with less of its time on a CPU is taken to be waiting. */
-#define BUSY_SHARE 0.1
+#define BUSY_SHARE 0.02
 
 static const struct frame no_frame = { .file = "", .function = NO_FRAMES };
 static const struct frame other_stacks = { .file = "", .function = "[other stacks]" };

@@ -71,8 +71,12 @@ function waitCard(part) {
   if (!wait && !awaited) return null;
   const portions = [
     { name: "For the GIL", ink: "gil", value: gil },
-    { name: "Sleep, I/O, locks, run queue", ink: "waiting", value: Math.max(wait - gil, 0) },
-  ];
+    {
+      name: gil ? "Sleep, I/O, locks, run queue" : "Any cause",
+      ink: "waiting",
+      value: Math.max(wait - gil, 0),
+    },
+  ].filter(({ value }) => value > 0);
   /** @type {[Child, string][]} */
   const pairs = portions.map(({ name, ink, value }) => [
     legendKey(name, ink),
