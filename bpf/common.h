@@ -55,9 +55,11 @@ struct thread {
 	__u64 failed_searches;
 	__u64 next_search_ns;
 	__u64 probed_return_ip;
-	__u32 gil_role;  /* in the current wait: FLAG_WAITS_FOR_GIL, FLAG_HOLDS_GIL or 0 */
-	__u32 gc_window; /* in which the running collection began, or 0 */
-	__u64 waited_ns; /* in all */
+	__s64 resident_pages; /* of its process, when it last looked */
+	__u64 fault_address;  /* of the page fault that it is in */
+	__u32 gil_role;       /* in the current wait: FLAG_WAITS_FOR_GIL, FLAG_HOLDS_GIL or 0 */
+	__u32 gc_window;      /* in which the running collection began, or 0 */
+	__u64 waited_ns;      /* in all */
 	__u64 gc_started_ns;
 	__u64 waited_before_gc_ns;
 	struct allocator_call call;
@@ -67,6 +69,8 @@ struct thread {
 struct image_state {
 	__u64 brk;
 	__s64 resident_pages;
+	__u64 unreported_pages;
+	__u64 reports_paid_until_ns;
 	__s64 gil_waiters;
 };
 

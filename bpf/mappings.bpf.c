@@ -5,6 +5,9 @@
 
 #define MAX_ERRNO 4095
 #define RESIDENT_STEP_PAGES 16
+/* After a burst, growth is reported only this often, each time with all that came meanwhile. */
+#define GROWTH_REPORT_PAUSE_NS 500000
+#define GROWTH_REPORT_BURST_NS 2000000000
 
 static long read_vma(struct task_struct *task, struct vm_area_struct *vma, bool *reserved)
 {
@@ -21,14 +24,25 @@ static __always_inline bool is_reservation(__u64 address)
 }
 
 /* Returns the bytes that became resident since the last report, once they are worth one. */
-static __always_inline __u64 take_resident_growth(struct image_state *state)
+static __always_inline __u64 take_resident_growth(struct image_state *state, bool *huge)
 {
 	__s64 now = resident_pages(bpf_get_current_task_btf()->mm);
 	__s64 growth = now - state->resident_pages;
 	if (growth >= 0 && growth < RESIDENT_STEP_PAGES)
 		return 0;
 	growth = now - __sync_lock_test_and_set(&state->resident_pages, now);
-	return growth > 0 ? (__u64)growth << page_shift : 0;
+	if (growth <= 0)
+		return 0;
+
+	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 paid_until_ns =
+		state->reports_paid_until_ns > now_ns ? state->reports_paid_until_ns : now_ns;
+	__sync_fetch_and_add(&state->unreported_pages, growth);
+	*huge = (__u64)growth << page_shift >= HUGE_PAGE_BYTES;
+	if (paid_until_ns > now_ns + GROWTH_REPORT_BURST_NS && !*huge)
+		return 0;
+	state->reports_paid_until_ns = paid_until_ns + GROWTH_REPORT_PAUSE_NS;
+	return __sync_lock_test_and_set(&state->unreported_pages, 0) << page_shift;
 }
 
 /* Sends a memory event of the current thread, with its stacks unless it only releases memory. */
@@ -114,6 +128,36 @@ static __always_inline bool describe_call(struct event *facts, struct pt_regs *c
 	}
 }
 
+/* Reports what has become resident. `address` is the page whose fault did that, or 0. */
+static __always_inline void report_growth(struct thread *thread, struct image_state *state,
+					  __u64 address)
+{
+	bool huge = false;
+	__u64 growth = take_resident_growth(state, &huge);
+	if (!growth)
+		return;
+	struct event facts = { .kind = EVENT_TOUCH };
+	facts.memory.resident_growth = growth;
+	if (huge && is_reservation(address)) {
+		facts.flags = FLAG_RESERVATION;
+		facts.memory.size = HUGE_PAGE_BYTES;
+		facts.memory.address = address;
+	}
+	report_mapping(thread, &facts);
+}
+
+static __always_inline void report_touch(struct thread *thread, __u64 address)
+{
+	bool halves_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift ==
+			      TOUCH_GRANULE_BYTES / 2 >> page_shift;
+	if (!halves_granule || !is_reservation(address))
+		return;
+	struct event facts = { .kind = EVENT_TOUCH, .flags = FLAG_RESERVATION };
+	facts.memory.size = TOUCH_GRANULE_BYTES;
+	facts.memory.address = address;
+	report_mapping(thread, &facts);
+}
+
 SEC("tp_btf/sys_exit")
 int on_syscall_exit(__u64 *arguments)
 {
@@ -134,35 +178,68 @@ int on_syscall_exit(__u64 *arguments)
 		report_mapping(thread, &facts);
 
 	/* MAP_POPULATE makes pages resident with no fault, and an unmap lowers the base line. */
-	__builtin_memset(&facts, 0, sizeof(facts));
-	facts.kind = EVENT_TOUCH;
-	facts.memory.resident_growth = take_resident_growth(state);
-	if (facts.memory.resident_growth)
-		report_mapping(thread, &facts);
+	report_growth(thread, state, 0);
 	return 0;
 }
 
-/* Runs after each minor fault, when the kernel's count of resident pages shows its true size. */
+/*
+ * These three do the work of on_fault at a fraction of its cost. Interrupts are off before a fault,
+ * and looking up a mapping then takes microseconds, so that is left for after it.
+ */
+static __always_inline int before_fault(__u64 address)
+{
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	if (thread)
+		thread->fault_address = address;
+	return 0;
+}
+
+SEC("tp_btf/page_fault_user")
+int on_user_fault(__u64 *arguments)
+{
+	return before_fault(arguments[0]);
+}
+
+SEC("tp_btf/page_fault_kernel")
+int on_kernel_fault(__u64 *arguments)
+{
+	/* A fault in our own reading of the target's memory, which is not handled, touches nothing.
+	 */
+	return bpf_get_current_task_btf()->pagefault_disabled ? 0 : before_fault(arguments[0]);
+}
+
+SEC("tp_btf/rss_stat")
+int on_resident_change(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	if (!thread || (struct mm_struct *)arguments[0] != task->mm)
+		return 0;
+	__u64 address = thread->fault_address;
+	thread->fault_address = 0;
+	report_touch(thread, address);
+
+	/* The kernel's count moves in steps. */
+	__s64 pages = resident_pages(task->mm);
+	if (pages == thread->resident_pages)
+		return 0;
+	thread->resident_pages = pages;
+	struct image_state *state = state_of(thread);
+	if (state)
+		report_growth(thread, state, address);
+	return 0;
+}
+
+/* After each minor fault, on kernels that lack the tracepoints above. */
 SEC("perf_event")
 int on_fault(struct bpf_perf_event_data *context)
 {
 	__u64 address = context->addr;
 	struct thread *thread = thread_of(bpf_get_current_task_btf());
 	struct image_state *state = thread ? state_of(thread) : NULL;
-	if (!state)
-		return 0;
-
-	struct event facts = { .kind = EVENT_TOUCH };
-	facts.memory.resident_growth = take_resident_growth(state);
-	bool huge = facts.memory.resident_growth >= HUGE_PAGE_BYTES;
-	bool halves_granule = (address & (TOUCH_GRANULE_BYTES - 1)) >> page_shift ==
-			      TOUCH_GRANULE_BYTES / 2 >> page_shift;
-	if ((huge || halves_granule) && is_reservation(address)) {
-		facts.flags = FLAG_RESERVATION;
-		facts.memory.size = huge ? HUGE_PAGE_BYTES : TOUCH_GRANULE_BYTES;
-		facts.memory.address = address;
+	if (state) {
+		report_growth(thread, state, address);
+		report_touch(thread, address);
 	}
-	if (facts.flags || facts.memory.resident_growth)
-		report_mapping(thread, &facts);
 	return 0;
 }

@@ -113,8 +113,7 @@ __noinline int stack_gil_role(struct walk *walk, __u64 futex)
 		/* Every wait for the GIL is on one of the locks inside its structure. */
 		__u64 gil = py->runtime + py->runtime_gil;
 		if (py->interp_gil)
-			gil = walk_word(walk, walk_word(walk, walk->tstate + py->tstate_interp) +
-						      py->interp_gil);
+			gil = walk_word(walk, walk->own_interp + py->interp_gil);
 		if (futex - gil < py->gil_bytes)
 			return FLAG_WAITS_FOR_GIL;
 	}
@@ -127,9 +126,7 @@ __noinline int stack_read_collector(struct walk *walk)
 	if (!walk || !(walk->event.flags & FLAG_HOLDS_GIL))
 		return 0;
 	const struct py_layout *py = &walk->py;
-	__u64 gc = py->runtime_gc
-			   ? py->runtime + py->runtime_gc
-			   : walk_word(walk, walk->tstate + py->tstate_interp) + py->interp_gc;
+	__u64 gc = py->runtime_gc ? py->runtime + py->runtime_gc : walk->own_interp + py->interp_gc;
 	if ((__u32)walk_word(walk, gc + py->gc_collecting))
 		walk->event.flags |= FLAG_COLLECTING;
 

@@ -5,8 +5,8 @@
 #include "common.h"
 
 /* Walks at context switches may take 1/WALK_COST_FACTOR of a CPU, averaged over the burst. */
-#define WALK_COST_FACTOR 50
-#define WALK_BURST_NS 100000000
+#define WALK_COST_FACTOR 100
+#define WALK_BURST_NS 1000000000
 /* Past that, a stack this recent stands in for one whose innermost frames are the same. */
 #define SLOT_FRESH_NS 20000000
 

@@ -9,6 +9,9 @@
 /* Room for a word at any one-byte offset, so that no offset in a layout needs checking. */
 #define OBJECT_BUFFER_BYTES (256 + 8)
 
+/* From 3.11 a frame lies just above its caller's, so one read serves several. A power of 2. */
+#define FRAME_WINDOW_BYTES 1024
+
 #define MET_CODES 32
 
 struct met_code {
@@ -33,7 +36,11 @@ struct walk {
 	} object_span; /* what `object` holds */
 	__u32 status;
 	__u32 states_tried;
-	__u8 frame_data[OBJECT_BUFFER_BYTES];
+	__u64 own_interp;   /* of `tstate` */
+	__u64 window_start; /* the address of what `window` holds */
+	__u32 window_last;  /* the furthest offset in it at which a whole frame is */
+	__u32 frame_at;     /* the offset of the frame in hand */
+	__u8 window[FRAME_WINDOW_BYTES + OBJECT_BUFFER_BYTES];
 	__u8 code[OBJECT_BUFFER_BYTES];
 	__u8 object[OBJECT_BUFFER_BYTES];
 	struct code_part part;

@@ -53,7 +53,7 @@ enum {
 
 #define EXTENDED_ARG 144 /* up to 3.10 */
 #define GIL_LAST_HOLDER 8
-#define GIL_LOCKED 16
+#define SMALLEST_PAGE_BYTES 4096
 
 /* Fields sit at offsets known only at run time, so their alignment cannot be assumed. */
 typedef __u64 __attribute__((aligned(1), may_alias)) walk_u64;
@@ -82,24 +82,28 @@ WALK_INLINE __u64 walk_mix(__u64 hash, __u64 word)
 	return hash ^ (hash >> 29);
 }
 
-/* Accepts walk->tstate if it is this thread's and is running code; sets the top frame. */
+/*
+ * Accepts walk->tstate if it is this thread's and is running code; sets the top frame. The thread's
+ * id lies within 256 bytes and after the other fields, so one read has them all.
+ */
 WALK_FUNCTION int walk_accept_tstate(struct walk *walk)
 {
 	if (!walk || !walk->tstate)
 		return 0;
 	const struct py_layout *py = &walk->py;
-	__u64 thread_id = walk_word(walk, walk->tstate + py->tstate_thread_id);
-	if (walk->thread_pointer - thread_id > py->thread_id_slack)
+	__u8 id_at = (__u8)py->tstate_thread_id;
+	__u8 frame_at = (__u8)py->tstate_frame;
+	if (walk_read(walk, walk->object, id_at + 8, walk->tstate) ||
+	    walk->thread_pointer - FIELD64(walk->object, id_at) > py->thread_id_slack)
 		return 0;
 
-	if (py->tstate_status) {
-		/* With subinterpreters a thread has several states, and this bit picks one. */
-		walk->status = (__u32)walk_word(walk, walk->tstate + py->tstate_status);
-		if (!(walk->status & STATUS_BOUND_GILSTATE))
-			return 0;
-	}
+	/* With subinterpreters a thread has several states, and this bit picks one. */
+	walk->status = FIELD32(walk->object, (__u8)py->tstate_status);
+	if (py->tstate_status && !(walk->status & STATUS_BOUND_GILSTATE))
+		return 0;
+	walk->own_interp = FIELD64(walk->object, py->tstate_interp);
 	/* Up to 3.11 a thread that has not started carries its parent's id, but has no frame. */
-	__u64 frame = walk_word(walk, walk->tstate + py->tstate_frame);
+	__u64 frame = FIELD64(walk->object, frame_at);
 	if (frame && py->has_cframe)
 		frame = walk_word(walk, frame + py->cframe_frame);
 	walk->frame = frame;
@@ -139,9 +143,40 @@ WALK_INLINE int walk_holds_gil(struct walk *walk)
 	if (walk->py.tstate_status)
 		return (walk->status & STATUS_ACTIVE) != 0;
 	/* last_holder outlives the release, so it is not enough by itself. */
-	__u64 gil = walk->py.runtime + walk->py.runtime_gil;
-	return walk_word(walk, gil + GIL_LAST_HOLDER) == walk->tstate &&
-	       (__u32)walk_word(walk, gil + GIL_LOCKED) == 1;
+	__u64 gil[2] = { 0, 0 }; /* last_holder, then locked */
+	walk_read(walk, gil, sizeof(gil),
+		  walk->py.runtime + walk->py.runtime_gil + GIL_LAST_HOLDER);
+	return gil[0] == walk->tstate && (__u32)gil[1] == 1;
+}
+
+WALK_INLINE __u8 *walk_frame_data(struct walk *walk)
+{
+	__u64 at = walk->frame_at;
+	KEEP_BOUNDS(at);
+	return walk->window + (at & (FRAME_WINDOW_BYTES - 1));
+}
+
+/* Makes walk_frame_data() that frame. Returns 0 on success. A walk's first frame is read `afresh`.
+ */
+WALK_FUNCTION int walk_load_frame(struct walk *walk, __u64 frame, int afresh)
+{
+	if (!walk)
+		return -1;
+	if (!afresh && frame - walk->window_start <= walk->window_last) {
+		walk->frame_at = (__u32)(frame - walk->window_start);
+		return 0;
+	}
+	/* Only within its page, which is sure to be readable if the frame is. */
+	__u64 before = walk->py.code_adaptive ? frame & (SMALLEST_PAGE_BYTES - 1) : 0;
+	if (before >= FRAME_WINDOW_BYTES)
+		before = FRAME_WINDOW_BYTES - 8;
+	KEEP_BOUNDS(before);
+	before &= FRAME_WINDOW_BYTES - 1;
+	walk->window_start = frame - before;
+	walk->window_last = walk->frame_at = (__u32)before;
+	return walk_read(walk, walk->window, (__u32)before + walk->py.frame_bytes, frame - before)
+		       ? -1
+		       : 0;
 }
 
 /*
@@ -283,7 +318,7 @@ WALK_FUNCTION int walk_identify_code(struct walk *walk, __u64 address)
 	return 0;
 }
 
-/* Returns the index of the instruction that the frame in walk->frame_data is at. */
+/* Returns the index of the instruction that the frame in hand is at. */
 WALK_FUNCTION __u32 walk_position(struct walk *walk, __u64 code)
 {
 	if (!walk)
@@ -295,14 +330,14 @@ WALK_FUNCTION __u32 walk_position(struct walk *walk, __u64 code)
 		__u64 start = code + py->code_adaptive;
 		if (py->frame_tlbc_index) {
 			/* Each thread runs its own copy of the bytecode. */
-			__u64 copy = FIELD32(walk->frame_data, py->frame_tlbc_index);
+			__u64 copy = FIELD32(walk_frame_data(walk), py->frame_tlbc_index);
 			if (copy)
 				start = walk_word(walk, walk_word(walk, code + py->code_tlbc) + 8 +
 								8 * copy);
 		}
-		index = (FIELD64(walk->frame_data, py->frame_position) - start) / 2;
+		index = (FIELD64(walk_frame_data(walk), py->frame_position) - start) / 2;
 	} else {
-		index = FIELD32(walk->frame_data, py->frame_position);
+		index = FIELD32(walk_frame_data(walk), py->frame_position);
 		if (!py->lasti_is_index)
 			index /= 2;
 	}
@@ -316,7 +351,7 @@ WALK_FUNCTION int walk_opcode(struct walk *walk, __u32 index)
 	const struct py_layout *py = &walk->py;
 	__u8 opcode = 0;
 	if (py->code_adaptive) {
-		walk_read(walk, &opcode, 1, FIELD64(walk->frame_data, py->frame_position));
+		walk_read(walk, &opcode, 1, FIELD64(walk_frame_data(walk), py->frame_position));
 		return opcode;
 	}
 	/* Here a wide instruction leaves the position on its first prefix. */
@@ -333,17 +368,17 @@ WALK_FUNCTION int walk_next_frame(struct walk *walk)
 		return WALK_STOP;
 	const struct py_layout *py = &walk->py;
 	struct event *event = &walk->event;
-	if (walk_read(walk, walk->frame_data, py->frame_bytes, walk->frame)) {
+	if (walk_load_frame(walk, walk->frame, event->depth == 0)) {
 		event->flags |= FLAG_UNREADABLE;
 		return WALK_STOP;
 	}
-	__u64 previous = FIELD64(walk->frame_data, py->frame_previous);
-	if (py->frame_owner && walk->frame_data[py->frame_owner] >= FIRST_SHIM_OWNER) {
+	__u64 previous = FIELD64(walk_frame_data(walk), py->frame_previous);
+	if (py->frame_owner && walk_frame_data(walk)[py->frame_owner] >= FIRST_SHIM_OWNER) {
 		walk->frame = previous;
 		return WALK_CONTINUE;
 	}
 
-	__u64 code = FIELD64(walk->frame_data, py->frame_code) & ~STACKREF_TAG_BITS;
+	__u64 code = FIELD64(walk_frame_data(walk), py->frame_code) & ~STACKREF_TAG_BITS;
 	/* A live frame keeps its code alive, so within one walk an address is identity enough. */
 	struct met_code *met = &walk->met[walk_mix(0, code) % MET_CODES];
 	if (!code || code != met->address) {
@@ -386,11 +421,11 @@ WALK_INLINE __u64 walk_signature(struct walk *walk)
 	__u64 frame = walk->frame;
 	__u64 hash = 0;
 	for (int i = 0; i < SIGNATURE_FRAMES && frame; i++) {
-		if (walk_read(walk, walk->frame_data, py->frame_bytes, frame))
+		if (walk_load_frame(walk, frame, i == 0))
 			break;
-		hash = walk_mix(hash, FIELD64(walk->frame_data, py->frame_code));
-		hash = walk_mix(hash, FIELD32(walk->frame_data, py->frame_position));
-		frame = FIELD64(walk->frame_data, py->frame_previous);
+		hash = walk_mix(hash, FIELD64(walk_frame_data(walk), py->frame_code));
+		hash = walk_mix(hash, FIELD32(walk_frame_data(walk), py->frame_position));
+		frame = FIELD64(walk_frame_data(walk), py->frame_previous);
 	}
 	return hash | 1;
 }

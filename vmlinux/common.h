@@ -59,6 +59,7 @@ struct vm_area_struct {
 struct task_struct {
 	unsigned int flags;
 	int on_cpu;
+	int pagefault_disabled;
 	int tgid;
 	char comm[16];
 	struct mm_struct *mm;

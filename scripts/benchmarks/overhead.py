@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import signal
 import statistics
+
 from collections import defaultdict
 
 from .running import LOADS, OURS, Setup, Timing, must_run, print_heading, print_row, spread, timed
@@ -73,7 +75,7 @@ def report(setup: Setup, loads: list[str], seconds: float, rounds: dict[str, int
             runs = pairs[tool]
             wall = [(a.wall - fixed[tool][0]) / (b.wall - fixed["bare"][0]) for a, b in runs]
             cpu = [(a.cpu - fixed[tool][1]) / (b.cpu - fixed["bare"][1]) for a, b in runs]
-            stopped = any(run.wall >= PATIENCE * seconds for run, _ in runs)
+            stopped = any(run.status == -signal.SIGKILL for run, _ in runs)
             # py-spy can report an error, as its program exits, after it has written the profile.
             failed = any(run.status and "Wrote raw" not in run.output for run, _ in runs)
             wall_cells.append(

@@ -25,6 +25,7 @@ void image_destroy(struct image *image)
 {
 	code_table_destroy(image->codes);
 	code_table_destroy(image->older_codes);
+	g_free(image->known_frames);
 	ledger_destroy(image->ledger);
 	heap_audit_destroy(image->heap_audit);
 	g_hash_table_unref(image->library_callers);
@@ -150,6 +151,7 @@ void image_move(struct image *image, struct recording *recording)
 	if (!image->codes)
 		return;
 	code_table_forget_annotations(image->codes);
+	g_clear_pointer(&image->known_frames, g_free);
 	g_clear_pointer(&image->older_codes, code_table_destroy);
 	ledger_destroy(image->ledger);
 	heap_audit_destroy(image->heap_audit);

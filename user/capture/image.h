@@ -71,6 +71,14 @@ struct image_thread {
 	struct native_stack *c_stack; /* for the next tick; NULL until it has had one */
 };
 
+#define KNOWN_FRAME_BITS 10
+
+/* A frame's word, as the walker gives it, and what it was found to mean. */
+struct known_frame {
+	uint64_t frame;
+	struct location *location;
+};
+
 struct collector_state {
 	bool seen;
 	uint64_t collections;
@@ -89,7 +97,8 @@ struct image {
 
 	/* The rest is set once it runs a supported interpreter, and `codes` shows that it does. */
 	struct code_table *codes;
-	struct code_table *older_codes; /* from before the last change of config.code_salt */
+	struct code_table *older_codes;   /* from before the last change of config.code_salt */
+	struct known_frame *known_frames; /* a cache of 1 << KNOWN_FRAME_BITS; NULL until needed */
 	struct runtime runtime;
 	struct image_config config;
 	struct filesystem *filesystem;

@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "capture/uprobes.h"
@@ -21,6 +22,7 @@ struct kernel {
 	struct scalene *skeleton;
 	struct ring_buffer *ring;
 	GArray *perf_fds;
+	GPtrArray *links; /* of the tracepoints that measure */
 	struct kernel_options options;
 	unsigned batch_left;
 };
@@ -59,6 +61,17 @@ static bool fail_in_kernel(GError **error, const char *action)
 		    g_strerror(errno), remedy);
 }
 
+/*
+ * Only x86 has had them all along. Before Linux 6.2 the resident count lags by up to 64 faults, so
+ * there a huge page could not be matched with its address.
+ */
+static bool has_fault_tracepoints(void)
+{
+	struct utsname system;
+	return uname(&system) == 0 && strcmp(system.machine, "x86_64") == 0 &&
+	       strverscmp(system.release, "6.2") >= 0;
+}
+
 static bool load(struct kernel *kernel, GError **error)
 {
 	const struct kernel_options *options = &kernel->options;
@@ -71,11 +84,23 @@ static bool load(struct kernel *kernel, GError **error)
 	skeleton->bss->paused = true;
 	skeleton->bss->native_frames = options->native_frames;
 	skeleton->bss->no_children = options->no_children;
-	bpf_program__set_autoattach(skeleton->progs.on_switch, false);
-	bpf_program__set_autoattach(skeleton->progs.on_syscall_exit, false);
 	bpf_map__set_max_entries(skeleton->maps.ring, options->ring_bytes);
-	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->memory);
-	bpf_program__set_autoload(skeleton->progs.on_fault, options->memory);
+	bool traces_faults = options->memory && has_fault_tracepoints();
+	const struct {
+		struct bpf_program *program;
+		bool wanted;
+	} measuring[] = {
+		{ skeleton->progs.on_switch, options->waits },
+		{ skeleton->progs.on_syscall_exit, options->memory },
+		{ skeleton->progs.on_user_fault, traces_faults },
+		{ skeleton->progs.on_kernel_fault, traces_faults },
+		{ skeleton->progs.on_resident_change, traces_faults },
+		{ skeleton->progs.on_fault, options->memory && !traces_faults },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(measuring); i++) {
+		bpf_program__set_autoload(measuring[i].program, measuring[i].wanted);
+		bpf_program__set_autoattach(measuring[i].program, false);
+	}
 	struct bpf_program *probes[] = { skeleton->progs.on_allocator_entry,
 					 skeleton->progs.on_allocator_return,
 					 skeleton->progs.on_copy,
@@ -149,39 +174,48 @@ static bool attach(struct kernel *kernel, GError **error)
 	       fail_in_kernel(error, "attach to the kernel's tracepoints");
 }
 
-static bool attach_tracepoint(const struct bpf_program *program, struct bpf_link **link,
-			      GError **error)
-{
-	*link = bpf_program__attach(program);
-	return *link || fail_in_kernel(error, "attach to the kernel's tracepoints");
-}
-
 static void disarm(struct kernel *kernel)
 {
 	g_array_set_size(kernel->perf_fds, 0);
-	g_clear_pointer(&kernel->skeleton->links.on_switch, bpf_link__destroy);
-	g_clear_pointer(&kernel->skeleton->links.on_syscall_exit, bpf_link__destroy);
+	g_ptr_array_set_size(kernel->links, 0);
+}
+
+static bool arm_program(struct kernel *kernel, const struct bpf_program *program, GError **error)
+{
+	const struct scalene *skeleton = kernel->skeleton;
+	if (!bpf_program__autoload(program))
+		return true;
+	if (program == skeleton->progs.on_tick)
+		return attach_software_event(kernel, program, PERF_COUNT_SW_CPU_CLOCK,
+					     kernel->options.period_ns, error);
+	if (program == skeleton->progs.on_fault)
+		return attach_software_event(kernel, program, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+					     error);
+	if (bpf_program__autoattach(program))
+		return true;
+	struct bpf_link *link = bpf_program__attach(program);
+	if (link)
+		g_ptr_array_add(kernel->links, link);
+	return link || fail_in_kernel(error, "attach to the kernel's tracepoints");
 }
 
 bool kernel_arm(struct kernel *kernel, GError **error)
 {
-	struct scalene *skeleton = kernel->skeleton;
-	const struct kernel_options *options = &kernel->options;
 	if (kernel->perf_fds->len)
 		return true;
-	bool armed = attach_software_event(kernel, skeleton->progs.on_tick, PERF_COUNT_SW_CPU_CLOCK,
-					   options->period_ns, error);
-	if (armed && options->waits)
-		armed = attach_tracepoint(skeleton->progs.on_switch, &skeleton->links.on_switch,
-					  error);
-	if (armed && options->memory)
-		armed = attach_tracepoint(skeleton->progs.on_syscall_exit,
-					  &skeleton->links.on_syscall_exit, error) &&
-			attach_software_event(kernel, skeleton->progs.on_fault,
-					      PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, error);
-	if (!armed)
-		disarm(kernel);
-	return armed;
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(kernel->skeleton->obj, program));) {
+		if (!arm_program(kernel, program, error)) {
+			disarm(kernel);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
 }
 
 struct kernel *kernel_create(const struct kernel_options *options, GError **error)
@@ -190,6 +224,7 @@ struct kernel *kernel_create(const struct kernel_options *options, GError **erro
 	kernel->options = *options;
 	kernel->perf_fds = g_array_new(FALSE, FALSE, sizeof(int));
 	g_array_set_clear_func(kernel->perf_fds, (GDestroyNotify)close_fd);
+	kernel->links = g_ptr_array_new_with_free_func(destroy_link);
 	if (load(kernel, error) && attach(kernel, error))
 		return kernel;
 	kernel_destroy(kernel);
@@ -201,6 +236,7 @@ void kernel_destroy(struct kernel *kernel)
 	if (!kernel)
 		return;
 	g_array_unref(kernel->perf_fds);
+	g_ptr_array_unref(kernel->links);
 	ring_buffer__free(kernel->ring);
 	scalene__destroy(kernel->skeleton);
 	g_free(kernel);

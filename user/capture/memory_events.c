@@ -108,7 +108,10 @@ static void add_touch(struct image *image, const struct event *event, struct tal
 		return;
 	/* A thread's heap that has shrunk grows back with no system call. */
 	bool in_heap = heap_audit_touch(image, address, run_time_ns(image));
-	if (event->flags & FLAG_IN_ALLOCATOR || ledger_find(image->ledger, address))
+	/* The fault that brought a huge page may itself have been reported, as a granule. */
+	const struct range *owned = ledger_find(image->ledger, address);
+	if (event->flags & FLAG_IN_ALLOCATOR ||
+	    (owned && (owned->claim.source != PAGES || event->memory.size < HUGE_PAGE_BYTES)))
 		return;
 	struct span granule = span_of(address & ~(event->memory.size - 1), event->memory.size);
 	struct claim claim = new_claim(image, tally, in_heap ? HEAP_GROWTH : PAGES);

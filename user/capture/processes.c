@@ -13,8 +13,13 @@
 /* Another thread's last events can follow the exit of its process. */
 #define ENDED_IMAGE_LIFE_NS (200 * NS_PER_MS)
 
-/* Reading asyncio's tasks may take one part in this many of our time. */
-#define AWAITS_COST_FACTOR 25
+/*
+ * Reading asyncio's tasks may take one part in this many of our time: at first, when a short
+ * program needs every sample, and once that has used up the burst.
+ */
+#define EAGER_AWAITS_COST_FACTOR 25
+#define AWAITS_COST_FACTOR 80
+#define AWAITS_BURST_NS (100 * NS_PER_MS)
 #define MIN_AWAITS_PAUSE_NS (5 * NS_PER_MS)
 
 struct image *processes_find(const struct capture *capture, uint32_t id)
@@ -136,6 +141,9 @@ void processes_sample_awaits(struct capture *capture)
 	FOR_EACH_IMAGE (image, capture->images)
 		capture->counts.sampled_tasks |=
 			awaits_sample(image, capture->finder, capture->random);
-	capture->next_awaits_ns = now_ns() + MAX((thread_cpu_ns() - start_ns) * AWAITS_COST_FACTOR,
-						 MIN_AWAITS_PAUSE_NS);
+	int64_t cost_ns = thread_cpu_ns() - start_ns;
+	capture->awaits_cost_ns += cost_ns;
+	int64_t factor = capture->awaits_cost_ns < AWAITS_BURST_NS ? EAGER_AWAITS_COST_FACTOR
+								   : AWAITS_COST_FACTOR;
+	capture->next_awaits_ns = now_ns() + MAX(cost_ns * factor, MIN_AWAITS_PAUSE_NS);
 }

@@ -58,7 +58,7 @@ struct capture {
 	int64_t began_ns;    /* when the first interpreter was found */
 	int64_t last_end_ns; /* of the Python process that ended last */
 	int64_t next_tidying_ns;
-	int64_t next_awaits_ns;
+	int64_t next_awaits_ns, awaits_cost_ns;
 	bool wanted_on;
 	bool was_off; /* for part of the run */
 	GRand *random;

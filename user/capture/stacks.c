@@ -42,6 +42,20 @@ static struct function *function_of(struct image *image, struct code *code)
 	return code->annotation;
 }
 
+/* Returns NULL for a frame that is left out. */
+static struct location *locate(struct image *image, uint64_t frame, bool *unreadable)
+{
+	struct code *code = code_table_find(image->codes, FRAME_CODE_ID(frame));
+	if (!code && image->older_codes)
+		code = code_table_find(image->older_codes, FRAME_CODE_ID(frame));
+	*unreadable |= !code;
+	/* From 3.13, calling a class pushes a frame for code with this file name. */
+	if (!code || strcmp(code->filename, "__init__") == 0)
+		return NULL;
+	return recording_location(image->recording, function_of(image, code),
+				  line_table_find(code->lines, FRAME_INDEX(frame)));
+}
+
 static struct tally *resolve(struct image *image, uint32_t tid, const struct event *event,
 			     struct stack_losses *losses)
 {
@@ -49,18 +63,17 @@ static struct tally *resolve(struct image *image, uint32_t tid, const struct eve
 	struct location *locations[MAX_FRAMES];
 	guint depth = 0;
 	bool unreadable = event->flags & FLAG_UNREADABLE;
+	if (!image->known_frames)
+		image->known_frames = g_new0(struct known_frame, 1 << KNOWN_FRAME_BITS);
 	for (unsigned i = 0; i < MIN(event->depth, MAX_FRAMES); i++) {
-		uint64_t id = FRAME_CODE_ID(frames[i]);
-		struct code *code = code_table_find(image->codes, id);
-		if (!code && image->older_codes)
-			code = code_table_find(image->older_codes, id);
-		unreadable |= !code;
-		/* From 3.13, calling a class pushes a frame for code with this file name. */
-		if (!code || strcmp(code->filename, "__init__") == 0)
-			continue;
-		locations[depth++] =
-			recording_location(image->recording, function_of(image, code),
-					   line_table_find(code->lines, FRAME_INDEX(frames[i])));
+		struct known_frame *known =
+			&image->known_frames[frames[i] * 0x9e3779b97f4a7c15ULL >>
+					     (64 - KNOWN_FRAME_BITS)];
+		if (known->frame != frames[i] || !known->location)
+			*known = (struct known_frame){ frames[i],
+						       locate(image, frames[i], &unreadable) };
+		if (known->location)
+			locations[depth++] = known->location;
 	}
 	losses->unreadable += unreadable;
 	losses->truncated += (event->flags & FLAG_TRUNCATED) != 0;
