@@ -1,6 +1,6 @@
 """Ours and Scalene's figures for lines whose true figures are known.
 
-Both are read from the fields that Scalene defines, and judged by the program's own clocks and sizes.
+Both are read from the fields that Scalene defines, and judged by the program's own figures.
 """
 
 from __future__ import annotations

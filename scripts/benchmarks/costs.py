@@ -34,7 +34,8 @@ EVENTS = {
 }
 PRELUDE = (
     "import mmap, os, timeit\n"
-    "def best(work, n, events=1): print(min(timeit.repeat(work, number=n, repeat=7)) / n / events)\n"
+    "def best(work, n, events=1):\n"
+    "    print(min(timeit.repeat(work, number=n, repeat=7)) / n / events)\n"
 )
 
 

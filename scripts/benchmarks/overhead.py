@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import statistics
-
 from collections import defaultdict
 
 from .running import LOADS, OURS, Setup, Timing, must_run, print_heading, print_row, spread, timed
@@ -88,8 +88,9 @@ def report(setup: Setup, loads: list[str], seconds: float, rounds: dict[str, int
             load, f"{statistics.median(run.wall for run, _ in pairs['bare']):.1f} s", *wall_cells
         )
         cpu_rows.append([load, *cpu_cells])
-    for name, summary in (("Median", statistics.median), ("Worst", max)):
-        print_row(name, "", *(f"{summary(medians[tool] or [0.0]):.2f}" for tool in rounds))
+    slowdowns = [medians[tool] or [math.nan] for tool in rounds]
+    print_row("Median", "", *(f"{statistics.median(each):.2f}" for each in slowdowns))
+    print_row("Worst", "", *(f"{max(each):.2f}" for each in slowdowns))
 
     print_heading("CPU time", *rounds)
     for row in cpu_rows:

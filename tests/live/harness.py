@@ -81,6 +81,16 @@ def attached(*arguments, **options):
         assert profiler.wait(TIMEOUT) == 0, profiler.stderr.read()
 
 
+def with_sudo_policy(directory, policy):
+    """A prefix that runs a command as nobody. The policy exists only in its mount namespace."""
+    rules = directory / "sudoers"
+    rules.write_text(f"Defaults use_pty, secure_path=/usr/bin\nnobody ALL = {policy}\n")
+    rules.chmod(0o440)
+    script = f'mount --bind {rules} /etc/sudoers && exec "$@"'
+    ids = [f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}", "--clear-groups"]
+    return ["unshare", "--mount", "sh", "-c", script, "-", "setpriv", *ids]
+
+
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

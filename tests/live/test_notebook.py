@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from browser import Browser
-from harness import BINARY, ENVIRONMENT, MEASURES, ROOT, SYSTEM_PYTHON, TIMEOUT
+from harness import BINARY, ENVIRONMENT, MEASURES, ROOT, SYSTEM_PYTHON, TIMEOUT, with_sudo_policy
 
 pytestmark = MEASURES
 NOBODY = 65534
@@ -23,17 +23,6 @@ print(json.dumps([cell.outputs for cell in notebook.cells]))
 """
 
 
-def as_nobody(home, sudo_policy):
-    """A prefix for a command. The policy exists only in a mount namespace of its own."""
-    rules = home / "sudoers"
-    rules.write_text(f"Defaults use_pty, secure_path=/usr/bin\nnobody ALL = {sudo_policy}\n")
-    rules.chmod(0o440)
-    os.chown(home, NOBODY, NOBODY)
-    script = f'mount --bind {rules} /etc/sudoers && exec "$@"'
-    ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    return ["unshare", "--mount", "sh", "-c", script, "-", "setpriv", *ids]
-
-
 def execute(*cells, sudo_policy=None):
     """Returns each cell's outputs: by MIME type, by stream, and the name of any error."""
     with tempfile.TemporaryDirectory() as name:
@@ -41,10 +30,16 @@ def execute(*cells, sudo_policy=None):
         shutil.copytree(ROOT / "user/python/scalene_bpf", home / "scalene_bpf")
         shutil.copy(BINARY, home / "scalene-bpf")
         (home / "tmp").mkdir()
-        os.chown(home / "tmp", NOBODY, NOBODY)
+        for directory in (home, home / "tmp"):
+            os.chown(directory, NOBODY, NOBODY)
         places = {"HOME": name, "TMPDIR": f"{name}/tmp", "PATH": f"{name}:/usr/bin:/bin"}
         result = subprocess.run(
-            [*(as_nobody(home, sudo_policy) if sudo_policy else []), SYSTEM_PYTHON, "-c", EXECUTE],
+            [
+                *(with_sudo_policy(home, sudo_policy) if sudo_policy else []),
+                SYSTEM_PYTHON,
+                "-c",
+                EXECUTE,
+            ],
             input=json.dumps(cells),
             env={**ENVIRONMENT, **places, "SCALENE_BPF_BINARY": ""},
             cwd=home,

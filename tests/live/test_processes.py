@@ -129,16 +129,15 @@ def test_sixty_four_processes(tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--no-bpf"]])
 def test_several_targets_until_the_last_exits(tmp_path, options):
-    with obedient() as one, obedient() as two, obedient() as bystander:
-        with attached(
-            *options, "-p", one.pid, "-p", two.pid, "-o", tmp_path / "p.json"
-        ) as profiler:
-            first = tell(one, "first")
-            one.communicate()
-            tell(bystander, "third")
-            second = tell(two, "second")
-            two.communicate()
-            assert profiler.wait(TIMEOUT) == 0
+    with obedient() as one, obedient() as two, obedient() as bystander, attached(
+        *options, "-p", one.pid, "-p", two.pid, "-o", tmp_path / "p.json"
+    ) as profiler:
+        first = tell(one, "first")
+        one.communicate()
+        tell(bystander, "third")
+        second = tell(two, "second")
+        two.communicate()
+        assert profiler.wait(TIMEOUT) == 0
     profile = saved(tmp_path / "p.json")
     assert cpu_by_process(profile, "first") == pytest.approx({one.pid: first}, rel=0.1)
     assert cpu_by_process(profile, "second") == pytest.approx({two.pid: second}, rel=0.1)
@@ -171,7 +170,8 @@ def test_attaching_to_a_wrapper(tmp_path):
 def test_a_child_that_is_left_out_keeps_no_breakpoints(tmp_path):
     program = tmp_path / "fork.py"
     program.write_text(
-        "import os, time\ninput('\\n')\nif not os.fork(): print(os.getpid(), flush=True)\ntime.sleep(99)\n"
+        "import os, time\ninput('\\n')\n"
+        "if not os.fork(): print(os.getpid(), flush=True)\ntime.sleep(99)\n"
     )
     with started(SYSTEM_PYTHON, program) as target:
         target.stdout.readline()
@@ -188,7 +188,8 @@ def test_a_program_that_never_stops_making_things(tmp_path):
     program.write_text(
         "import json, mmap, os, threading, time\n"
         "def make(n): exec(compile('mmap.mmap(-1, 4096)', f'<made {n}>', 'exec'))  # @make\n"
-        "for n in range(6000):\n    t = threading.Thread(target=make, args=[n]); t.start(); t.join()\n"
+        "for n in range(6000):\n"
+        "    t = threading.Thread(target=make, args=[n]); t.start(); t.join()\n"
         "for _ in range(600): os.wait() if os.fork() else os._exit(len(mmap.mmap(-1, 4096)))\n"
         "if not (pid := os.fork()):\n    for _ in range(23): time.sleep(0.1)\n    os._exit(0)\n"
         "print(json.dumps(os.wait()[0]))\n"
@@ -216,7 +217,8 @@ def test_a_hundred_rounds_of_being_killed(tmp_path, record_property):
     program = tmp_path / "steady.py"
     program.write_text(
         "import hashlib, select, sys, threading, time, zlib\n"
-        "def work(): return hashlib.sha1(zlib.compress(repr([bytes(n) for n in range(0, 9000, 300)]).encode())).hexdigest()\n"
+        "def text(): return repr([bytes(n) for n in range(0, 9000, 300)]).encode()\n"
+        "def work(): return hashlib.sha1(zlib.compress(text())).hexdigest()\n"
         "print(work(), flush=True)\nseen = set()\n"
         "while not select.select([sys.stdin], [], [], 0.001)[0]:\n"
         "    t = threading.Thread(target=lambda: seen.add(work())); t.start(); t.join()\n"

@@ -23,6 +23,7 @@ from harness import (
     launch,
     run,
     started,
+    with_sudo_policy,
 )
 
 pytestmark = pytest.mark.flaky(reruns=1)
@@ -54,10 +55,7 @@ def test_the_readme_example_with_no_rights(public, unprivileged, record_property
     for name, column in dict(count="python_sec", pack="native_sec").items():
         function = profile.function(name)
         seconds = sum(function[field] for field in CPU)
-        record_property(
-            name,
-            f"{seconds / profile.truth[name]:.3f} of the truth, {function[column] / seconds:.0%} in {column}",
-        )
+        record_property(name, f"{seconds / profile.truth[name]:.3f} of the truth")
         assert seconds == pytest.approx(profile.truth[name], rel=0.1)
         assert function[column] > 0.6 * seconds
     lines = profile.json["files"][str(public / "example.py")]["lines"]
@@ -118,28 +116,10 @@ def test_time_in_threads_too_brief_to_see_is_owned_up_to(tmp_path):
 
 @pytest.mark.usefixtures("bpf")
 class TestSudo:
-    """The real sudo, with a policy that exists only in a mount namespace of the test's own."""
-
     @pytest.fixture
     def user(self, public):
         def command(policy="NOPASSWD: ALL"):
-            rules = public / "sudoers"
-            rules.write_text(f"Defaults use_pty, secure_path=/usr/bin\nnobody ALL = {policy}\n")
-            rules.chmod(0o440)
-            script = f'mount --bind {rules} /etc/sudoers && exec "$@"'
-            ids = [f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}", "--clear-groups"]
-            return [
-                "unshare",
-                "--mount",
-                "sh",
-                "-c",
-                script,
-                "-",
-                "setpriv",
-                *ids,
-                str(public / "scalene-bpf"),
-                "--sudo",
-            ]
+            return [*with_sudo_policy(public, policy), str(public / "scalene-bpf"), "--sudo"]
 
         shutil.copy(BINARY, public)
         return command
@@ -148,7 +128,8 @@ class TestSudo:
         (public / "mine").symlink_to(SYSTEM_PYTHON)
         (public / "program.py").write_text(
             "import json, os, sys\nkept = bytes(30 << 20)  # @kept\n"
-            "print(json.dumps([os.getresuid(), os.getppid(), dict(os.environ), sys.stdin.read()]))\nexit(3)\n"
+            "print(json.dumps([os.getresuid(), os.getppid(), dict(os.environ), sys.stdin.read()]))\n"
+            "exit(3)\n"
         )
         env = {
             **ENVIRONMENT,

@@ -44,3 +44,32 @@ Test(governor, only_an_unlimited_one_survives_exhaustion)
 		cr_expect_eq(governor_step(&governor, 0, 0), unlimited);
 	}
 }
+
+static struct allocator_step tight_step(int64_t net_bytes)
+{
+	return (struct allocator_step){ .run_ns = 40 * NS_PER_MS,
+					.trap_ns = 8 * NS_PER_MS,
+					.cpu_ns = 2 * NS_PER_MS,
+					.blocks = 1000,
+					.net_bytes = net_bytes,
+					.open = true };
+}
+
+Test(tariff, building_in_bulk_is_free_only_up_to_an_allowance)
+{
+	struct allocator_tariff tariff = { 0 };
+	int64_t waived_ns = 0;
+	for (int step = 0; step < 1000; step++)
+		waived_ns += tight_step(0).trap_ns - tariff_price(&tariff, tight_step(4 << 20));
+	cr_expect_eq(waived_ns, 500 * NS_PER_MS);
+}
+
+Test(tariff, churn_pays_in_full_even_in_batches)
+{
+	struct allocator_tariff tariff = { 0 };
+	cr_expect_eq(tariff_price(&tariff, tight_step(0)), tight_step(0).trap_ns);
+	int free_steps = 0;
+	for (int step = 0; step < 50; step++)
+		free_steps += !tariff_price(&tariff, tight_step(step % 2 ? -(4 << 20) : 4 << 20));
+	cr_expect_eq(free_steps, 7);
+}

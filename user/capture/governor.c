@@ -2,7 +2,6 @@
 
 /* Attaching and detaching disturb the target too, so a window must be worth opening. */
 #define REOPEN_AT_NS (30 * NS_PER_MS)
-#define REOPEN_COST_NS (2 * NS_PER_MS)
 
 /*
  * A tight loop that builds or frees something large is soon over, and is what a memory profile is
@@ -29,7 +28,6 @@ bool governor_step(struct governor *governor, int64_t run_ns, int64_t trap_ns)
 	} else if (!governor->open &&
 		   governor->balance_ns >= MIN(REOPEN_AT_NS, governor->burst_ns)) {
 		governor->open = true;
-		governor->balance_ns -= REOPEN_COST_NS;
 	}
 	return governor->open;
 }
@@ -41,7 +39,8 @@ void governor_exhaust(struct governor *governor)
 
 int64_t tariff_price(struct allocator_tariff *tariff, struct allocator_step step)
 {
-	bool tight_loop = step.trap_ns >= step.run_ns / 3 && step.blocks;
+	/* By CPU time, since on a busy host the program may have had only a part of the step. */
+	bool tight_loop = step.trap_ns >= step.cpu_ns / 2 && step.blocks;
 	bool bulk = tight_loop && ABS(step.net_bytes) >= BULK_BYTES_PER_EVENT * step.blocks;
 	if (bulk && (step.net_bytes < 0) != tariff->bulk_is_freeing) {
 		tariff->bulk_is_freeing = !tariff->bulk_is_freeing;

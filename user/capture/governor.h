@@ -23,6 +23,7 @@ void governor_exhaust(struct governor *governor);
 /* What the allocator's probes saw in one step. */
 struct allocator_step {
 	int64_t run_ns, trap_ns;
+	int64_t cpu_ns; /* outside the traps */
 	int64_t blocks, net_bytes;
 	bool open;
 };

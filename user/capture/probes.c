@@ -12,6 +12,8 @@
 /* Most forks exec or exit within this time, and would only waste an attachment. */
 #define FORK_GRACE_NS (5 * NS_PER_MS)
 #define LEADER_GRACE_NS (100 * NS_PER_MS)
+/* What it costs a process to get all its probes and lose them again; forks wait for that too. */
+#define ATTACH_COST_NS (2.0 * NS_PER_MS)
 /* The clock measures what traps cost. This floor holds even if it samples them badly. */
 #define MIN_EVENT_COST_NS 500
 
@@ -202,6 +204,8 @@ static void attach(struct probes *probes, struct image *image, enum probe_group 
 		add_request(probes, job, image, PROGRAM_ALLOCATOR_ENTRY);
 		add_request(probes, job, image, PROGRAM_ALLOCATOR_RETURN);
 	}
+	probes->groups[group].governor.balance_ns -=
+		(int64_t)(ATTACH_COST_NS * budgets[group].part_of_overhead);
 	attachment->state = PROBES_ATTACHING;
 	probes->attaching++;
 	g_thread_pool_push(probes->workers, job, NULL);
@@ -384,9 +388,9 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 	group->charged_ns += due_ns;
 	if (which == GROUP_ALLOCATIONS) {
 		due_ns = tariff_price(&probes->tariff,
-				      (struct allocator_step){ run_ns, due_ns, probes->step_blocks,
-							       probes->step_net_bytes,
-							       group->governor.open });
+				      (struct allocator_step){
+					      run_ns, due_ns, probes->cpu_ns, probes->step_blocks,
+					      probes->step_net_bytes, group->governor.open });
 		probes->step_blocks = probes->step_net_bytes = 0;
 	}
 	return governor_step(&group->governor, run_ns, due_ns);
@@ -401,7 +405,6 @@ void probes_govern(struct probes *probes)
 	int64_t time_ns = now_ns();
 	int64_t run_ns = MAX(time_ns - probes->governed_ns, probes->cpu_ns);
 	probes->governed_ns = time_ns;
-	probes->cpu_ns = 0;
 
 	bool too_many = has_too_many(probes);
 	for (int group = 0; group < PROBE_GROUPS; group++) {
@@ -418,6 +421,7 @@ void probes_govern(struct probes *probes)
 				attach(probes, image, group);
 		}
 	}
+	probes->cpu_ns = 0;
 }
 
 double probes_coverage(const struct probes *probes, enum probe_group which)

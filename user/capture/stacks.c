@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#define CODES_PER_GENERATION 30000
+#define CODES_PER_GENERATION 5000
 
 struct remote_walk *stacks_open_walk(const struct image *image, int memory_fd)
 {

@@ -19,7 +19,7 @@ static int most_native_first(const void *left, const void *right)
 		       ((const struct entry *)left)->row->figures.of[NATIVE_SEC]);
 }
 
-static GArray *rank(const struct profile *profile)
+static GArray *rank(const struct profile *profile, double least_percent)
 {
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	for (guint i = 0; i < profile->files->len; i++) {
@@ -29,7 +29,7 @@ static GArray *rank(const struct profile *profile)
 					       &g_array_index(file->lines, struct row, at) };
 			if (entry.row->native_leaves &&
 			    profile_percent(profile, entry.row->figures.of[NATIVE_SEC]) >=
-				    NOTABLE_LINE_PERCENT)
+				    least_percent)
 				g_array_append_val(entries, entry);
 		}
 	}
@@ -62,7 +62,8 @@ static void put_leaves(struct terminal *terminal, const char *place, int place_w
 void text_put_native(struct terminal *terminal, const struct profile *profile)
 {
 	static const char title[] = "Native code";
-	g_autoptr(GArray) entries = rank(profile);
+	g_autoptr(GArray) entries =
+		rank(profile, MAX(NOTABLE_LINE_PERCENT, terminal->style.text.min_percent));
 	if (!entries->len)
 		return;
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
