@@ -14,6 +14,16 @@ else
 	build_packages+=(bpftool)
 fi
 
+# shellcheck disable=SC2034 # these are for the scripts that source this one
+{
+	unit_packages=(libcriterion-dev g++ binutils)
+	live_packages=(python3-pytest python3-pytest-rerunfailures python3-numpy python3-pandas
+		libpython3-dev tmux git procps util-linux binutils sudo gunicorn python3-gevent libjemalloc2
+		libtcmalloc-minimal4 cmark-gfm chromium chromium-driver python3-selenium python3-jsonschema
+		golang-go python3-ipykernel python3-nbclient python3-nbformat python3-pip python3-venv)
+	kernel_packages=(python3-pytest qemu-system-x86 busybox-static cpio)
+}
+
 say() {
 	echo "scalene-bpf: $*" >&2
 }
@@ -63,6 +73,7 @@ install_missing() {
 build() {
 	local directory=$root/$1
 	shift
+	as_owner mkdir -p "$directory"
 	(
 		flock 9 # two runs at once must not build at once
 		if [ ! -f "$directory/build.ninja" ]; then
@@ -70,5 +81,5 @@ build() {
 			quietly as_owner meson setup "$directory" "$root" "$@" || exit
 		fi
 		quietly as_owner ninja -C "$directory"
-	) 9<"$root/meson.build"
+	) 9<"$directory"
 }

@@ -128,7 +128,8 @@ class TestSudo:
         (public / "mine").symlink_to(SYSTEM_PYTHON)
         (public / "program.py").write_text(
             "import json, os, sys\nkept = bytes(30 << 20)  # @kept\n"
-            "print(json.dumps([os.getresuid(), os.getppid(), dict(os.environ), sys.stdin.read()]))\n"
+            "facts = [os.getresuid(), os.getppid(), dict(os.environ), sys.stdin.read()]\n"
+            "print(json.dumps(facts))\n"
             "exit(3)\n"
         )
         env = {
