@@ -81,5 +81,5 @@ build() {
 			quietly as_owner meson setup "$directory" "$root" "$@" || exit
 		fi
 		quietly as_owner ninja -C "$directory"
-	) 9<"$directory"
+	) 9<"$directory/."
 }

@@ -27,6 +27,7 @@ struct signals signals_catch(pid_t child)
 		 * meanwhile. */
 		signal(SIGTSTP, SIG_IGN);
 		signal(SIGTTOU, SIG_IGN);
+		signal(SIGTTIN, SIG_IGN);
 	}
 	struct signals caught = { .fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
 				  .child = child,
