@@ -35,6 +35,7 @@ endif
 
 subdir('bpf')
 subdir('user')
+subdir('user/cli/completions')
 
 scalene_bpf = executable('scalene-bpf', main_source, dependencies: core, install: true)
 

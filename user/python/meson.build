@@ -17,3 +17,18 @@ sources += custom_target(
   output: 'hook_files.c',
   command: [embed, '@OUTPUT@', 'hook_files', meson.current_source_dir(), '@INPUT@'],
 )
+
+# Meson's own choice is a directory that Debian's Python does not search.
+python_dir = get_option('python_dir')
+if python_dir == ''
+  python_dir = run_command(
+    find_program('/usr/bin/python3', 'python3', native: true),
+    '-Ic',
+    '''import site, sys
+searched = [path for path in site.getsitepackages() if path.startswith(sys.argv[1])]
+print(searched[0] if searched else "lib/python%d.%d/site-packages" % sys.version_info[:2])''',
+    get_option('prefix') / 'lib',
+    check: true,
+  ).stdout().strip()
+endif
+install_subdir('scalene_bpf', install_dir: python_dir, exclude_directories: '__pycache__')
