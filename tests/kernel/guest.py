@@ -1,5 +1,6 @@
 """Boots one of Debian's kernels under QEMU, with the profiler and Python in its initramfs."""
 
+import compileall
 import os
 import re
 import shutil
@@ -8,9 +9,10 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import BINARY, PROGRAMS, SYSTEM_PYTHON
+from harness import BINARY, PROGRAMS, ROOT, SYSTEM_PYTHON
 
 CACHE = Path.home() / ".cache/scalene-bpf/kernels"
+ARM64_ROOT = CACHE.parent / "arm64/sysroot"  # scripts/cross-arm64 fills it
 
 MODULE_FILES = """
 import atexit, contextlib, ctypes, gc, json, mmap, sys, tempfile, threading, zlib
@@ -64,25 +66,48 @@ def guest_files():
     return filter(os.path.exists, files)
 
 
-def run_in_guest(series, script, directory):
+def x86_guest(series):
+    """Returns the QEMU command, and the source of each file in the guest."""
+    machine = "qemu-system-x86_64 -serial file:console -serial chardev:results"
+    boot = ["-kernel", kernel_image(series), "-append", "console=ttyS0 quiet panic=-1"]
+    return [*machine.split(), *boot], {name: name for name in guest_files()}
+
+
+def arm64_guest(series):
+    """The same files, from Debian's arm64 packages, with the kernel that Debian defaults to."""
+    subprocess.run([ROOT / "scripts/cross-arm64"], check=True)
+    names = [name.replace("x86_64", "aarch64") for name in guest_files()]
+    files = {name: ARM64_ROOT / name[1:] for name in [*names, "/lib/ld-linux-aarch64.so.1"]}
+    files = {name: source for name, source in files.items() if source.exists()}
+    files.update({str(program): program for program in PROGRAMS.glob("*.py")})
+    files[BINARY] = ROOT / "build/arm64/scalene-bpf"
+    machine = "qemu-system-aarch64 -machine virt -cpu cortex-a72 -serial file:console"
+    ports = "-device pci-serial-2x,chardev2=results"
+    (kernel,) = ARM64_ROOT.glob(f"boot/vmlinuz-{series}.*")
+    boot = ["-kernel", kernel, "-append", "console=ttyAMA0 quiet panic=-1"]
+    return [*machine.split(), *ports.split(), *boot], files
+
+
+def run_in_guest(guest, script, directory):
     """Runs a shell script there. What it leaves in its directory comes back to ours."""
     root = directory / "root"
     for name in ("proc", "sys", "dev", "tmp", "out"):
         (root / name).mkdir(parents=True)
-    for name in guest_files():
+    command, files = guest
+    for name, source in files.items():
         (root / name[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(name, root / name[1:])
+        shutil.copy2(source, root / name[1:])
+    compileall.compile_dir(root / "usr/lib", ddir="/usr/lib", quiet=1)  # slow under emulation
     (root / "init").write_text(INIT.replace("{script}", script))
     (root / "init").chmod(0o755)
     subprocess.run(
         "find . | cpio --quiet -oH newc > ../initramfs", shell=True, cwd=root, check=True
     )
 
-    machine = "qemu-system-x86_64 -accel tcg -smp 2 -m 2048 -nic none -display none -no-reboot"
-    files = "-initrd initramfs -serial file:console -serial file:results.tgz"
-    boot = ["-kernel", kernel_image(series), "-append", "console=ttyS0 quiet panic=-1"]
+    machine = "-accel tcg -smp 2 -m 2048 -nic none -display none -no-reboot"
+    streams = "-initrd initramfs -chardev file,id=results,path=results.tgz"
     subprocess.run(
-        [*machine.split(), *files.split(), *boot], cwd=directory, check=True, timeout=600
+        [*command, *machine.split(), *streams.split()], cwd=directory, check=True, timeout=600
     )
 
     assert (directory / "results.tgz").stat().st_size, (directory / "console").read_text()

@@ -3,13 +3,18 @@
 Emulation distorts time, so the bounds on seconds are wider here than in the live tests.
 """
 
+import os
 import platform
 
 import pytest
-from guest import run_in_guest
+from guest import arm64_guest, run_in_guest, x86_guest
 from harness import BINARY, CPU, PROGRAMS, SYSTEM_PYTHON, Profile
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guest is x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+GUESTS = {"6.1": x86_guest, "6.12": x86_guest}
+if os.environ.get("SCALENE_BPF_ARM64"):  # it takes minutes
+    GUESTS["6.1-arm64"] = arm64_guest
 
 SCRIPT = f"""
 launch() {{
@@ -37,11 +42,12 @@ uname -r >release
 """
 
 
-@pytest.fixture(scope="module", params=["6.1", "6.12"])
+@pytest.fixture(scope="module", params=GUESTS)
 def profile_of(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
-    run_in_guest(request.param, SCRIPT, directory)
-    assert (directory / "release").read_text().startswith(request.param + ".")
+    series = request.param.split("-")[0]
+    run_in_guest(GUESTS[request.param](series), SCRIPT, directory)
+    assert (directory / "release").read_text().startswith(series + ".")
 
     def load(name):
         saved = directory / f"{name}.json"
@@ -75,7 +81,10 @@ def test_blocks(profile_of):
     assert profile.sum("100", "resident_mb") == pytest.approx(100, rel=0.05)
 
 
-def test_copies(profile_of):
+def test_copies(profile_of, request):
+    if "arm64" in request.node.name:
+        assert not profile_of("copies").trust["coverage"]["copies"]  # and says that it has none
+        return
     assert profile_of("copies").sum("memcpy", "copy_mb") == pytest.approx(1200, rel=0.05)
 
 
