@@ -19,9 +19,8 @@ struct named_function {
 	double queued_sec;      /* see queued_sec() */
 	double peak_excess_mb;  /* how far its peak may overstate, being a sum of separate peaks */
 	unsigned leaks;
-	GPtrArray *lines; /* const struct row * */
-	GHashTable
-		*callers; /* the set of struct named_function that call it, directly or not quite */
+	GPtrArray *lines;    /* const struct row * */
+	GHashTable *callers; /* a set of struct named_function */
 };
 
 /* It points into the profile, which must outlive it. */

@@ -258,7 +258,7 @@ bool merger_add(struct merger *merger, const struct profile *profile, int status
 	g_autoptr(GArray) runs = NULL;
 	if ((merger->kind == MERGE_RUNS || is_repetition) && !(runs = runs_of(profile, error)))
 		return false;
-	bool fits = runs && merger->runs->len + runs->len <= MAX_RUNS;
+	bool fits = runs && merger->runs && merger->runs->len + runs->len <= MAX_RUNS;
 	if (merger->kind == MERGE_RUNS && !fits)
 		return fail(error, "that makes over %d runs, which is the limit", MAX_RUNS);
 
