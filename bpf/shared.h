@@ -155,6 +155,7 @@ enum event_flag {
 	FLAG_COLLECTING = 1 << 9,    /* inside the cycle collector */
 	FLAG_IN_ALLOCATOR = 1 << 10, /* the heap grew for a block that has an event of its own */
 	FLAG_SENT_C_STACK = 1 << 11,
+	FLAG_PREEMPTED = 1 << 12, /* it waits only for a CPU */
 };
 
 struct native_registers {

@@ -207,7 +207,8 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	if (state)
 		__sync_fetch_and_add(&state->gil_waiters, 1);
 
-	__u64 signature = stack_signature(walk) ^ (thread->gil_role & FLAG_WAITS_FOR_GIL);
+	__u16 cause = (thread->gil_role & FLAG_WAITS_FOR_GIL) | (runnable ? FLAG_PREEMPTED : 0);
+	__u64 signature = stack_signature(walk) ^ cause;
 	__u32 index = wait_find_slot(thread, signature) & (WAIT_SLOTS - 1);
 	struct wait_slot *slot = &thread->slots[index];
 
@@ -219,11 +220,11 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	}
 
 	stack_walk(walk);
+	walk->event.flags |= cause;
 	/* A native library may be waiting for worker threads, whose time then belongs to this line.
 	 */
-	if (thread->gil_role == FLAG_WAITS_FOR_GIL)
-		walk->event.flags |= FLAG_WAITS_FOR_GIL;
-	else if (walk->event.depth && (call == NR_FUTEX || runnable))
+	if (thread->gil_role != FLAG_WAITS_FOR_GIL && walk->event.depth &&
+	    (call == NR_FUTEX || runnable))
 		stack_add_native(walk);
 	walk->event.wait.slot = index;
 	walk->event.wait.wait_ns = slot->wait_ns;

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import signal
 import statistics
 from collections import defaultdict
 
-from .running import LOADS, OURS, Setup, Timing, must_run, print_heading, print_row, spread, timed
+from .running import (
+    LOADS,
+    OURS,
+    PEERS,
+    Setup,
+    Timing,
+    must_run,
+    print_heading,
+    print_row,
+    spread,
+    timed,
+)
 
 # The median and the worst of the loads' slowdowns.
 TARGETS = {"default": (1.06, 1.15), "cpu-only": (1.02, 1.05)}
@@ -50,10 +62,15 @@ def measure(
         tools.insert(1, "bare")
         runs = {}
         for tool in tools[::-1] if turn % 2 else tools:
+            (setup.directory / "profile.json").unlink(missing_ok=True)
             command = setup.command(tool, LOADS / f"{load}.py", size)
-            runs[tool] = (
+            run = (
                 must_run(command) if tool in ("bare", *OURS) else timed(command, PATIENCE * seconds)
             )
+            # A peer's status says little: some fail as their program exits, having done their job.
+            if tool in PEERS and run.status != -signal.SIGKILL:
+                run = dataclasses.replace(run, status=int(not setup.has_profiled(load)))
+            runs[tool] = run
         for tool, run in runs.items():
             pairs[tool].append((run, runs["bare"]))
     return pairs
@@ -76,8 +93,7 @@ def report(setup: Setup, loads: list[str], seconds: float, rounds: dict[str, int
             wall = [(a.wall - fixed[tool][0]) / (b.wall - fixed["bare"][0]) for a, b in runs]
             cpu = [(a.cpu - fixed[tool][1]) / (b.cpu - fixed["bare"][1]) for a, b in runs]
             stopped = any(run.status == -signal.SIGKILL for run, _ in runs)
-            # py-spy can report an error, as its program exits, after it has written the profile.
-            failed = any(run.status and "Wrote raw" not in run.output for run, _ in runs)
+            failed = any(run.status for run, _ in runs)
             wall_cells.append(
                 f"over {min(wall):.1f}" if stopped else "failed" if failed else spread(wall)
             )

@@ -62,12 +62,18 @@ class Setup:
                 "-qf",
                 "--follow-fork",
                 "--aggregate",
+                "--no-compress",
                 "-o",
                 output,
                 *program,
             ],
             "austin": [str(peers / "austin"), "-C", "-o", output, self.python, *program],
         }[tool]
+
+    def has_profiled(self, load: str) -> bool:
+        """Whether the last command's output names the load. A peer may run and see nothing."""
+        output = self.directory / "profile.json"
+        return output.exists() and f"{load}.py".encode() in output.read_bytes()
 
 
 @dataclass(frozen=True)

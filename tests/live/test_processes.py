@@ -158,6 +158,36 @@ def test_children_behind_a_wrapper(tmp_path, method, children):
     assert all(SYSTEM_PYTHON in process["command"] for process in profile.ours["processes"])
 
 
+@each_python(lambda python: python.path == SYSTEM_PYTHON or python.version[1] == 8)
+def test_other_programs_leave_no_rows(tmp_path, python):
+    program = tmp_path / "caller.py"
+    program.write_text("import subprocess\nfor _ in range(20): subprocess.run(['true'])\n")
+    ours = launch(tmp_path, python, program).ours
+    assert len(ours["processes"]) == len(ours["threads"]) == 1
+    assert ours["threads"][0]["kernel_sec"] == ours["totals"]["kernel_sec"]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-bpf"]])
+def test_waiting_for_a_cpu_is_pointed_out(tmp_path, options):
+    program, one_cpu = tmp_path / "spin.py", min(os.sched_getaffinity(0))
+    program.write_text(
+        f"import os\nos.sched_setaffinity(0, [{one_cpu}])\nsum(range(20_000_000))  # @spin\n"
+    )
+    with started(
+        "taskset",
+        "-c",
+        one_cpu,
+        "sh",
+        "-c",
+        "while :; do :; done",
+        start_new_session=False,
+        process_group=0,
+    ):
+        profile = launch(tmp_path, SYSTEM_PYTHON, program, options=options)
+    assert profile.sum("spin", "idle_sec") > profile.sum("spin", *CPU) / 2
+    assert any("waiting for a CPU" in note for note in profile.trust["notes"])
+
+
 def test_attaching_to_a_wrapper(tmp_path):
     with obedient("sh", "-c", '"$@"; true', "-") as shell:
         refused = run("--no-children", "-p", shell.pid, cwd=tmp_path)

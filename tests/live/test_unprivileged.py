@@ -168,6 +168,11 @@ class TestSudo:
             terminal.type("C-c")
             assert "wrote p.json" in terminal.screen_with("status=130")
 
+    def test_the_report_keeps_the_users_width(self, public, user):
+        command = [*user(), "-o", "-", "--", SYSTEM_PYTHON, "-c", "sum(range(10**7))"]
+        with started(*command, cwd=public, env={**ENVIRONMENT, "COLUMNS": "60"}) as job:
+            assert 50 < max(map(len, job.communicate(timeout=TIMEOUT)[0].splitlines())) <= 60
+
     def test_repeated_runs(self, public, user):
         with started(
             *user(),

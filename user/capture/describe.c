@@ -4,6 +4,9 @@
 #include "capture/session.h"
 #include "version.h"
 
+#define NOTABLE_QUEUED_SEC 0.1
+#define NOTABLE_QUEUED_SHARE 0.1
+
 static char *cpu_model(void)
 {
 	g_autofree char *text = NULL;
@@ -141,6 +144,15 @@ void describe_trust(struct capture *capture, struct profile *profile)
 				  "elapsed time too, cover only the time that it was on."
 				: "The capture was off the whole time. Switch it on with "
 				  "scalene_bpf.start() or scalene-bpf ctl --on.");
+	double queued_sec = capture->recording->queued_sec;
+	if (queued_sec >= MAX(NOTABLE_QUEUED_SEC, NOTABLE_QUEUED_SHARE * profile->elapsed_sec))
+		profile_add_note(profile,
+				 "The host was busy, or the program's CPU time is limited: much of "
+				 "the system time is only waiting for a CPU.");
+	if (capture->options->no_stacks)
+		profile_add_note(
+			profile,
+			"Stacks were not kept, as asked: lines are shown without their callers.");
 	if (capture->options->no_waits)
 		profile_add_note(profile,
 				 "Only time on a CPU was counted, as asked: waits are missing.");

@@ -90,6 +90,7 @@ void image_set_runtime(struct image *image, struct runtime_finder *finder,
 void image_inherit(struct image *image, const struct image *parent)
 {
 	begin_python(image, &parent->runtime);
+	image->parent = parent->id;
 	image->config.code_salt = parent->config.code_salt;
 	image->filesystem = filesystem_ref(parent->filesystem);
 	image->native = native_process_fork(parent->native, image->pid);

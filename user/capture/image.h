@@ -59,7 +59,7 @@ struct image_thread {
 	int64_t first_seen_ns;
 	struct wait_stack {
 		struct tally *tally;
-		bool for_gil;
+		bool for_gil, for_cpu;
 		uint64_t opened_ns;
 		uint64_t wait_ns, idle_ns, gil_held_ns; /* what has been charged already */
 	} waits[WAIT_SLOTS];
@@ -89,6 +89,7 @@ struct collector_state {
 struct image {
 	uint32_t id;
 	pid_t pid;
+	uint32_t parent; /* the image that it was forked from, if that runs Python; or 0 */
 	int64_t born_ns;
 	int64_t ended_ns;        /* 0 while it lives */
 	int64_t leader_ended_ns; /* the same for its first thread */

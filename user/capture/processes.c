@@ -65,6 +65,11 @@ void processes_end_by_exec(struct capture *capture, struct image *image, int64_t
 {
 	bool brief = image && time_ns - image->born_ns < EXEC_DELAY_NS;
 	processes_end(capture, image, time_ns, brief ? RELEASE_UNUSED : RELEASE_RUNNING);
+	/* The moment between a fork and its exec is the parent's doing, and no process of its own.
+	 */
+	struct image *parent = brief ? processes_find(capture, image->parent) : NULL;
+	if (parent && image->row && image->row->task.id)
+		image->row->folded_into = image_thread(parent, (uint32_t)parent->pid)->row;
 }
 
 void processes_end_all(struct capture *capture, int64_t time_ns)

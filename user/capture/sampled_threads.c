@@ -199,7 +199,9 @@ static int64_t sample_thread(struct sampled_threads *threads, struct sampled_thr
 
 	round->running += thread->stats.runnable;
 	if (round->count_waits && thread->stats.runnable) {
-		add_wait(image, thread->latest, MAX(thread->stats.queued_ns - before.queued_ns, 0));
+		round->queued = thread->latest;
+		round->queued_ns = MAX(thread->stats.queued_ns - before.queued_ns, 0);
+		add_wait(image, thread->latest, round->queued_ns);
 	} else if (round->count_waits) {
 		add_wait(image, thread->latest,
 			 MIN(round->length_ns, MAX(round->time_ns - thread->found_ns, 0)));

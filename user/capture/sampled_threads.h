@@ -24,8 +24,10 @@ struct sampling_round {
 	int64_t time_ns, length_ns;
 	bool count_waits;
 	struct stack_losses *losses;
-	GPtrArray *waiting; /* gains the tally of each thread that is asleep in Python code */
-	unsigned running;   /* counts the threads that are not asleep */
+	GPtrArray *waiting;   /* gains the tally of each thread that is asleep in Python code */
+	unsigned running;     /* counts the threads that are not asleep */
+	struct tally *queued; /* the last of those, and how long it waited for a CPU */
+	int64_t queued_ns;
 };
 /* Returns the CPU time that it charged. */
 int64_t sampled_threads_sample(struct sampled_threads *threads, struct sampling_round *round);

@@ -140,6 +140,11 @@ static void sample(struct capture *capture)
 		((struct tally *)waiting->pdata[i])->figures.of[IDLE_SEC] +=
 			(double)round.length_ns / NS_PER_SEC / waiting->len;
 
+	if (round.running == 1 && round.queued) {
+		round.queued->figures.of[IDLE_SEC] += (double)round.queued_ns / NS_PER_SEC;
+		capture->recording->queued_sec += (double)round.queued_ns / NS_PER_SEC;
+	}
+
 	capture->counts.samples += round.running;
 	sampler->rounds++;
 	sampler->rounds_ns += round.length_ns;
@@ -256,7 +261,9 @@ static void describe_limits(struct capture *capture, struct profile *profile)
 	profile_add_note(profile,
 			 "Sampled without BPF. Memory by line, copies, the GIL, collections and "
 			 "native frames are missing, and Python is told from native time by the "
-			 "current instruction alone. Root or --sudo gives them all.");
+			 "current instruction alone. %s gives them all.",
+			 capture->options->no_bpf ? "As root, leaving out --no-bpf"
+						  : "Root or --sudo");
 
 	int64_t missed_ns = sampler->cpu_ns - sampler->charged_ns;
 	if (missed_ns >= NOTABLE_MISSED_NS &&

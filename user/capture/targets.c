@@ -111,8 +111,11 @@ bool capture_attach(struct capture *capture, const GArray *pids, GError **error)
 		if (!check_target(capture, g_array_index(pids, pid_t, i), error))
 			return false;
 	capture->profile->attached = true;
-	if (!start(capture, capture->options->no_bpf ? &sampler_method : &tracer_method, error))
-		return false;
+	g_autoptr(GError) why = NULL;
+	if (!start(capture, capture->options->no_bpf ? &sampler_method : &tracer_method, &why))
+		return fail(error, "%s%s", why->message,
+			    capture->options->require_bpf ? ""
+							  : ". --no-bpf measures time without it");
 	for (guint i = 0; i < pids->len; i++)
 		adopt_tree(capture, g_array_index(pids, pid_t, i));
 	if (!g_hash_table_size(capture->images))

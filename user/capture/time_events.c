@@ -97,6 +97,7 @@ static void charge_slot(struct image *image, struct wait_stack *slot, const stru
 	of[WAIT_SEC] += wait_sec;
 	double idle_sec = catch_up(&slot->idle_ns, event->wait.idle_ns);
 	of[IDLE_SEC] += MIN(idle_sec, wait_sec);
+	image->recording->queued_sec += slot->for_cpu ? MIN(idle_sec, wait_sec) : 0;
 	of[GIL_WAIT_SEC] += slot->for_gil ? wait_sec : 0;
 	of[GIL_BLOCKING_SEC] += catch_up(&slot->gil_held_ns, event->wait.gil_held_ns);
 	recording_add_activity(
@@ -115,5 +116,6 @@ void time_add_wait(struct image *image, const struct event *event, struct tally 
 	if (!goes_on)
 		*slot = (struct wait_stack){ .tally = next,
 					     .for_gil = event->flags & FLAG_WAITS_FOR_GIL,
+					     .for_cpu = event->flags & FLAG_PREEMPTED,
 					     .opened_ns = event->time_ns };
 }

@@ -163,6 +163,8 @@ bool record_options_settle(struct options *options, GError **error)
 	    !(record->pids->len && (record->on || record->off || record->save)))
 		return fail(error, "ctl needs a request and a process: scalene-bpf ctl "
 				   "--on|--off|--save --pid PID");
+	if (options->capture.no_bpf && options->capture.native)
+		return fail(error, "--native needs BPF; remove it or --no-bpf");
 	if (options->capture.no_bpf && (options->capture.require_bpf || record->sudo))
 		return fail(error, "--no-bpf contradicts --%s; remove one of them",
 			    record->sudo ? "sudo" : "require-bpf");

@@ -23,9 +23,13 @@ enum {
 	SENT_FDS
 };
 
+/* These shape the report, and sudo drops them. */
+static const char *const style_variables[] = { "COLUMNS", "NO_COLOR" };
+
 struct request {
 	pid_t child;
 	int wants_profile;
+	char styles[G_N_ELEMENTS(style_variables)][16];
 };
 
 /* If it was asked for, the profile comes with this. */
@@ -121,7 +125,11 @@ int sudo_record(struct session *session, struct launch *launch, profile_taker ta
 		session_watch(session, launch->pid, error) ? start_helper(session, error) : -1;
 	if (helper < 0)
 		return EXIT_PROFILER_FAILED;
-	struct request request = { launch->pid, take != NULL };
+	struct request request = { .child = launch->pid, .wants_profile = take != NULL };
+	for (size_t i = 0; i < G_N_ELEMENTS(style_variables); i++)
+		if (getenv(style_variables[i]))
+			g_strlcpy(request.styles[i], getenv(style_variables[i]),
+				  sizeof(request.styles[i]));
 	const int fds[SENT_FDS] = { STDOUT_FILENO, STDERR_FILENO, launch->channel_fd };
 	if (!packet_send(helper, &request, sizeof(request), fds, SENT_FDS)) {
 		fail(error, "cannot reach the capture that sudo started: %s", g_strerror(errno));
@@ -226,6 +234,10 @@ int sudo_helper_main(int argc, char **argv)
 			  options.action == ACTION_LAUNCH;
 	dup2(fds[SENT_STDOUT], STDOUT_FILENO);
 	dup2(fds[SENT_STDERR], STDERR_FILENO);
+	for (size_t i = 0; i < G_N_ELEMENTS(style_variables); i++) {
+		request.styles[i][sizeof(request.styles[i]) - 1] = '\0';
+		setenv(style_variables[i], request.styles[i], 1);
+	}
 	options.capture.require_bpf = true;
 	options.report.open = false; /* root has neither the user's browser nor their display */
 	if (understood)

@@ -10,7 +10,6 @@ static struct recorded_task *add_task(GPtrArray *tasks, uint32_t id, const char 
 	struct recorded_task *task = g_new0(struct recorded_task, 1);
 	task->task.id = id;
 	task->task.name = g_utf8_make_valid(name, -1);
-	task->index = tasks->len;
 	g_ptr_array_add(tasks, task);
 	return task;
 }
@@ -40,7 +39,6 @@ struct recorded_task *recording_add_thread(struct recording *recording,
 		has_room ? add_task(recording->threads, tid, "")
 			 : add_task(recording->threads, 0, "(further threads)");
 	thread->process = process;
-	thread->task.process = process->index;
 	if (!has_room)
 		process->many_threads = thread;
 	return thread;

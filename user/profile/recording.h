@@ -100,9 +100,10 @@ struct recorded_stack {
 
 struct recorded_task {
 	struct task task;
-	uint32_t index;
+	uint32_t index;                     /* in the profile */
 	struct recorded_task *process;      /* NULL for a process */
 	struct recorded_task *many_threads; /* of a process: the row that late threads share */
+	struct recorded_task *folded_into;  /* of a process: the thread that shows its figures */
 	struct holding holding;
 	struct activity *activity; /* a thread's timeline, or NULL */
 };
@@ -138,6 +139,7 @@ struct recording {
 	struct holding nowhere; /* what is outside even the widened scope */
 	const struct tally *peak_setter;
 	double unexplained_bytes_per_sec;
+	double queued_sec; /* of the idle time, what went to threads that waited only for a CPU */
 	GHashTable *probed_imports;
 };
 

@@ -135,9 +135,33 @@ GArray *summary_frames(struct profile *profile, const struct recorded_stack *sta
 	return frames;
 }
 
+static bool is_folded(const struct recorded_task *task)
+{
+	return (task->process ? task->process : task)->folded_into != NULL;
+}
+
+static void number_tasks(const GPtrArray *tasks)
+{
+	uint32_t next = 0;
+	for (guint i = 0; i < tasks->len; i++) {
+		struct recorded_task *task = tasks->pdata[i];
+		task->index = next;
+		task->task.process = task->process ? task->process->index : 0;
+		next += !is_folded(task);
+	}
+}
+
+static struct recorded_task *shown_thread(const struct tally *tally)
+{
+	struct recorded_task *thread = tally->thread;
+	while (thread->process->folded_into)
+		thread = thread->process->folded_into;
+	return thread;
+}
+
 static void add_stack(struct profile *profile, struct tally *tally)
 {
-	struct stack stack = { .thread = tally->thread->index, .figures = tally->figures };
+	struct stack stack = { .thread = shown_thread(tally)->index, .figures = tally->figures };
 	round_figures(&stack.figures);
 	if (!has_figures(&stack.figures))
 		return;
@@ -155,8 +179,8 @@ static void add_tally(struct profile *profile, struct tally *tally)
 						tally->figures.of[WAIT_SEC] -
 						tally->figures.of[INFERRED_SEC];
 	figures_add(&profile->totals, &tally->figures);
-	figures_add(&tally->thread->task.figures, &tally->figures);
-	figures_add(&tally->thread->process->task.figures, &tally->figures);
+	figures_add(&shown_thread(tally)->task.figures, &tally->figures);
+	figures_add(&shown_thread(tally)->process->task.figures, &tally->figures);
 	add_stack(profile, tally);
 	if (!is_charged(stack, profile)) {
 		figures_add(&profile->outside, &tally->figures);
@@ -313,6 +337,8 @@ static void add_tasks(const struct summary *summary, const GPtrArray *recorded, 
 {
 	for (guint i = 0; i < recorded->len; i++) {
 		const struct recorded_task *source = recorded->pdata[i];
+		if (is_folded(source))
+			continue;
 		struct task task = source->task;
 		task.name = g_strdup(task.name);
 		finish_figures(summary, &source->holding, &task.figures);
@@ -347,6 +373,8 @@ void recording_summarize(struct recording *recording, int64_t end_ns, struct pro
 	profile->slice_sec = (double)activity_slice_ns(summary.elapsed_ns) / NS_PER_SEC;
 	profile->elapsed_sec = summary_round((double)summary.elapsed_ns / NS_PER_SEC);
 
+	number_tasks(recording->processes);
+	number_tasks(recording->threads);
 	share_idle_time(recording);
 	decide_scope(recording, profile);
 	for (guint i = 0; i < recording->tallies->len; i++)

@@ -4,6 +4,7 @@
 #include "report/text_columns.h"
 
 #define SHOWN_TASKS 8
+#define NOTABLE_THREAD_PERCENT 5
 #define ID_WIDTH 11
 #define CELL_WIDTH 7
 #define MAX_PLACE_WIDTH 24
@@ -136,6 +137,27 @@ static void put_table(struct terminal *terminal, const struct profile *profile, 
 				   ranked->len - SHOWN_TASKS);
 }
 
+/* Those that ran the program's code, or did notable work elsewhere: a library's idle ones are
+ * noise. */
+static guint count_notable_threads(const struct profile *profile, GHashTable *listed)
+{
+	g_autofree bool *seen = g_new0(bool, profile->threads->len);
+	guint count = 0;
+	for (guint i = 0; i < profile->stacks->len; i++) {
+		const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
+		const struct task *thread =
+			&g_array_index(profile->threads, struct task, stack->thread);
+		if (!seen[stack->thread] &&
+		    (profile_percent(profile, figures_cpu_sec(&thread->figures)) >=
+			     NOTABLE_THREAD_PERCENT ||
+		     listed_frame(profile, listed, stack))) {
+			seen[stack->thread] = true;
+			count++;
+		}
+	}
+	return count;
+}
+
 void text_put_tasks(struct terminal *terminal, const struct profile *profile)
 {
 	g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -143,6 +165,6 @@ void text_put_tasks(struct terminal *terminal, const struct profile *profile)
 		g_hash_table_add(listed, ((struct source_file *)profile->files->pdata[i])->path);
 	if (profile->processes->len > 1)
 		put_table(terminal, profile, listed, profile->processes);
-	if (profile->threads->len > profile->processes->len)
+	if (count_notable_threads(profile, listed) > profile->processes->len)
 		put_table(terminal, profile, listed, profile->threads);
 }

@@ -108,7 +108,7 @@ def ask(request: str, timeout: float, destination: str | None = None) -> bool:
         connection.settimeout(min(max(deadline - time.monotonic(), 0.001), 86400))
         _exchange(connection, request, destination)
     except OSError as error:
-        _complain(request, error)
+        _complain(f"save {destination}" if destination else request, error)
         return False
     finally:
         connection.close()
