@@ -133,7 +133,7 @@ def test_archive_leaves_the_environment_alone(job, unpacked):
 def test_archive_has_a_notice_for_each_library(unpacked):
     documents = unpacked / "share/doc/scalene-bpf"
     notices = dict(re.findall(r"^(lib\S+): (\S+), \S+=", (documents / "NOTICE").read_text(), re.M))
-    assert set(notices) == {library.name for library in unpacked.glob("lib/*/*")}
+    assert set(notices) == {"libiberty.a", *(library.name for library in unpacked.glob("lib/*/*"))}
     assert "libc.so.6" not in notices
     texts = "".join((documents / notice).read_text() for notice in notices.values())
     cited = re.findall(r"common-licenses/[\w.-]*\w", texts)
