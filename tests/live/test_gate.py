@@ -109,6 +109,12 @@ def test_one_run_a_side_fails_only_for_much(tmp_path):
     assert compare(tmp_path, APP, doubled, before=ONE_RUN, after=ONE_RUN).culprits == {"score"}
 
 
+def test_a_doubtful_rise_is_listed_beside_a_failure(tmp_path):
+    new = APP.replace("cpu=0.3", "cpu=0.4").replace("mb=100", "mb=200")
+    verdict = compare(tmp_path, APP, new, before=ONE_RUN, after=ONE_RUN)
+    assert verdict.culprits == {"load"} and ("score", "cpu") in verdict.listed("unsure")
+
+
 def test_many_noisy_rows_do_not_add_up_to_a_failure(tmp_path):
     dice = random.Random(6)
     source = "".join(f"def f{n}():\n    work({n})  # cpu=0.1\n" for n in range(100))
@@ -324,6 +330,13 @@ def test_budgets_need_no_base(tmp_path, budget, outcome):
     assert [row["outcome"] for row in verdict.json["budgets"]] == [outcome]
     assert verdict.status == (outcome == "exceeded")
     assert bool(verdict.warnings) == (outcome == "unproven")
+
+
+def test_an_unmeasured_budget_is_reported_once(tmp_path):
+    (path,) = side(tmp_path, "new", APP, change=without_bpf, **ONE_RUN)
+    result = run("diff", path, "--budget", "no leaks")
+    assert result.returncode == 2
+    assert (result.stdout + result.stderr).count("did not measure leaks") == 1
 
 
 def test_a_lower_bound_proves_no_budget(tmp_path):

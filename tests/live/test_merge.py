@@ -63,11 +63,24 @@ def test_intervals_follow_each_other_and_keep_the_largest_peak(tmp_path):
         part["start_time_perf"] += part["start_time_absolute"] % 1000
     whole, report = merge(tmp_path, parts)
     assert whole.json["elapsed_time_sec"] == pytest.approx(2.02)
-    assert whole.json["max_footprint_mb"] == 53 and "n_peak_mb" not in whole.trust["lower_bounds"]
+    assert whole.json["max_footprint_mb"] == 53 and "n_peak_mb" in whole.trust["lower_bounds"]
     assert [mb for _, mb in whole.json["samples"]] == [13] * 50 + [53] * 50
     assert len(whole.ours["processes"]) == 1
     assert whole.json["files"]["/work/app.py"]["leaks"]["2"]["velocity_mb_s"] == 2
     assert "sums 2 profiles" in report and "different versions" in report
+
+
+def test_what_one_interval_says_does_not_contradict_the_sum(tmp_path):
+    off, growing, leaking = (make(SOURCE, start=at) for at in (0, 10, 20))
+    off["elapsed_time_sec"] = 0
+    off["scalene_bpf"]["trust"]["notes"] = ["It was off."]
+    off["files"]["/work/app.py"]["leaks"] = growing["files"]["/work/app.py"]["leaks"] = {}
+    candidates = [{"file": "/work/app.py", "line": 2}]
+    growing["scalene_bpf"]["growth"] = {"velocity_mb_s": 2, "candidates": candidates}
+    _, report = merge(tmp_path, [off, growing, leaking, off])
+    assert "Likely leak" in report and "Memory grows" not in report and "It was off" not in report
+    assert "Memory grows" in merge(tmp_path, [off, growing])[1]
+    assert "It was off" in merge(tmp_path, [off, off])[1]
 
 
 def test_hosts_side_by_side(tmp_path):

@@ -36,11 +36,12 @@ static void check_rule(struct verdict *verdict, const struct rule *rule)
 	enum measure measure = g_bit_nth_lsf(rule->measures, -1);
 	struct check largest = { .rule = rule, .measure = measure, .standing = BUDGET_UNMEASURED };
 	if (!side_measures(side, measure, rule->pattern != NULL)) {
-		verdict_refuse(
-			verdict,
-			"the budget \"%s\" cannot be checked: %s was not measured%s; record with "
-			"BPF and without --cpu-only, or remove the budget",
-			rule->text, measure_names[measure], rule->pattern ? " by function" : "");
+		verdict_refuse(verdict,
+			       "the budget \"%s\" cannot be checked: the profile did not measure "
+			       "%s%s; record with "
+			       "BPF and without --cpu-only, or remove the budget",
+			       rule->text, measure_names[measure],
+			       rule->pattern ? " by function" : "");
 		g_array_append_val(verdict->checks, largest);
 		return;
 	}

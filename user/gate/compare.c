@@ -207,14 +207,9 @@ void changes_find(struct verdict *verdict)
 			try_leaks(verdict, subject_at(verdict, i));
 
 	g_array_sort(verdict->changes, worst_first);
-	bool has_failed = verdict_failures(verdict) > 0;
-	for (guint i = verdict->changes->len; i-- > 0;) {
+	for (guint i = 0; i < verdict->changes->len; i++) {
 		struct change *change = &g_array_index(verdict->changes, struct change, i);
-		if (has_failed && change->outcome == OUTCOME_UNSURE)
-			g_array_remove_index(verdict->changes, i);
-		else
-			change->details =
-				details_of(verdict, change->subject, change->measure, true,
-					   change->amount[NEW] > change->amount[BASE]);
+		change->details = details_of(verdict, change->subject, change->measure, true,
+					     change->amount[NEW] > change->amount[BASE]);
 	}
 }

@@ -52,6 +52,7 @@ void verdict_write_text(const struct verdict *verdict, const struct report_style
 		}
 		put_item(&terminal, item);
 	}
-	put_sentences(&terminal, "Error:", verdict->errors);
+	if (out != stdout) /* where they have been printed already, on stderr */
+		put_sentences(&terminal, "Error:", verdict->errors);
 	put_sentences(&terminal, "Warning:", verdict->warnings);
 }

@@ -46,7 +46,7 @@ static const char *defined_name(const char *code)
 {
 	static const char *const keywords[] = { "def ", "async def ", "class " };
 	for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
-		if (g_str_has_prefix(code, keywords[i]))
+		if (strncmp(code, keywords[i], strlen(keywords[i])) == 0)
 			return code + strlen(keywords[i]);
 	return NULL;
 }
@@ -59,13 +59,14 @@ static char *qualified_name(const struct source_file *file, const char *given, u
 	for (uint32_t line = first; depth && line && first - line < MAX_SCANNED_LINES; line--) {
 		if (indentation(file, line) >= depth)
 			continue;
+		const char *text = text_at(file, line) + indentation(file, line);
 		g_autofree char *code = source_code_at(file, line);
-		const char *outer = defined_name(code);
+		const char *outer = defined_name(text);
 		if (outer) {
-			g_string_prepend(name, code[0] == 'c' ? "." : ".<locals>.");
+			g_string_prepend(name, text[0] == 'c' ? "." : ".<locals>.");
 			g_string_prepend_len(name, outer, (gssize)strcspn(outer, " ([:"));
 		}
-		if (outer || (g_ascii_isalpha(code[0]) && g_str_has_suffix(code, ":")))
+		if (outer || (g_ascii_isalpha(text[0]) && g_str_has_suffix(code, ":")))
 			depth = indentation(file, line);
 	}
 	return g_string_free(name, FALSE);

@@ -183,9 +183,19 @@ static void add_trust(struct merger *merger, const struct profile *input)
 		total->cause = total->cause ? total->cause : g_strdup(loss->cause);
 		total->count += loss->count;
 	}
-	for (guint i = 0; i < more->notes->len; i++)
-		if (!g_str_has_prefix(more->notes->pdata[i], SUM_NOTE))
-			profile_add_note(merger->sum, "%s", (char *)more->notes->pdata[i]);
+}
+
+/* The notes of an input that was off throughout hold only if every input was. */
+static void add_notes(struct merger *merger, const struct profile *input)
+{
+	const GPtrArray *notes = input->trust.notes;
+	if (merger->input_sec <= 0)
+		g_ptr_array_set_size(merger->sum->trust.notes, 0);
+	else if (input->elapsed_sec <= 0)
+		return;
+	for (guint i = 0; i < notes->len; i++)
+		if (!g_str_has_prefix(notes->pdata[i], SUM_NOTE))
+			profile_add_note(merger->sum, "%s", (char *)notes->pdata[i]);
 }
 
 static void add_causes(struct merger *merger, const struct profile *input)
@@ -266,6 +276,7 @@ bool merger_add(struct merger *merger, const struct profile *profile, int status
 		describe_as(merger->sum, profile);
 	merge_files(merger, profile);
 	merge_stacks(merger, profile);
+	add_notes(merger, profile);
 	add_environment(merger, profile);
 	add_trust(merger, profile);
 	add_causes(merger, profile);
@@ -306,10 +317,18 @@ static void finish_trust(const struct merger *merger)
 
 	guint count = merger->runs ? merger->runs->len : merger->inputs;
 	if (count > 1 && merger->kind != MERGE_INTERVALS)
-		profile_add_note(sum,
-				 SUM_NOTE "%u %s. Times and bytes are totals; each peak is the "
-					  "largest in any one of them.",
-				 count, merger->runs ? "runs" : "profiles");
+		profile_add_note(
+			sum,
+			SUM_NOTE
+			"%u %s. Times and bytes, held ones too, are totals; each peak is the "
+			"largest in any one of them.",
+			count, merger->runs ? "runs" : "profiles");
+	if (merger->follows_a_process && merger->kind != MERGE_RUNS && sum->has_memory) {
+		trust->is_lower_bound[PEAK_MB] = trust->is_estimate[HELD_MB] = true;
+		profile_add_note(sum, "Each interval sees only the memory that came during it. "
+				      "Peaks and timelines are those of single intervals, and held "
+				      "bytes include any that a later one freed.");
+	}
 	if (merger->kind != MERGE_PARTS)
 		return;
 	/* What ran side by side may have peaked together. */
@@ -319,6 +338,21 @@ static void finish_trust(const struct merger *merger)
 		profile_add_note(sum,
 				 "Some of the summed profiles start at the same instant. If "
 				 "they are copies or snapshots of one capture, it counts twice.");
+}
+
+/* Growth that one input could not explain, and another has found to be a leak. */
+static bool is_growth_explained(const struct profile *sum)
+{
+	const GArray *candidates = sum->growth.candidates;
+	for (guint i = 0; i < sum->leaks->len * candidates->len; i++) {
+		const struct leak *leak =
+			&g_array_index(sum->leaks, struct leak, i / candidates->len);
+		const struct frame *place =
+			&g_array_index(candidates, struct frame, i % candidates->len);
+		if (place->line == leak->line && strcmp(place->file, leak->file) == 0)
+			return true;
+	}
+	return sum->leaks->len && !candidates->len;
 }
 
 struct profile *merger_finish(struct merger *merger)
@@ -336,6 +370,10 @@ struct profile *merger_finish(struct merger *merger)
 	merger_settle_figures(&sum->totals, merger->input_sec);
 	merger_settle_figures(&sum->outside, merger->input_sec);
 	g_array_sort(sum->imports, slowest_first);
+	if (is_growth_explained(sum)) {
+		sum->growth.mb_per_sec = 0;
+		g_array_set_size(sum->growth.candidates, 0);
+	}
 	finish_trust(merger);
 	sum->runs = merger->runs ? runs_json(merger->runs) : NULL;
 	return g_steal_pointer(&merger->sum);

@@ -18,6 +18,7 @@ struct merger {
 	GArray *stretches; /* struct stretch: when each input ran */
 	GArray *runs;      /* struct run; NULL once the inputs turn out not to be runs */
 	bool memory_differs;
+	bool follows_a_process; /* through more than one input */
 
 	GHashTable *places;     /* a key -> one more than its index in an array of the sum */
 	GHashTable *paths;      /* the current input's paths -> the sum's, where they differ */

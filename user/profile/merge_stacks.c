@@ -56,6 +56,8 @@ static void add_processes(struct merger *merger, const struct profile *input,
 			merger->kind == MERGE_INTERVALS
 				? g_strdup_printf("process %u", task.id)
 				: g_strdup_printf("process %.0f %u %s", boot, task.id, task.name);
+		merger->follows_a_process |=
+			task.id && is_known(merger, key) && merger->input_sec > 0;
 		to->processes[i] =
 			task.id && (sum->len < MAX_PROCESS_ROWS || is_known(merger, key))
 				? add_task(merger, sum, g_steal_pointer(&key), task,
