@@ -87,8 +87,9 @@ def test_awaits_are_a_kind_of_stack(bpf, tmp_path):
     assert fetching > 0
 
 
-def test_an_empty_weight_is_said_to_be(tmp_path):
-    result = run("view", FIXTURE, "--metric", "gpu", "-o", tmp_path / "p.folded")
+@pytest.mark.parametrize("name", ["p.folded", "p.pb.gz", "p.speedscope.json"])
+def test_an_empty_weight_is_said_to_be(tmp_path, name):
+    result = run("view", FIXTURE, "--metric", "gpu", "-o", tmp_path / name)
     assert result.returncode == 0 and "empty" in result.stderr
 
 
@@ -244,6 +245,21 @@ def test_bounds_agree_with_pythons_parser(tmp_path):
         for line in copy["files"][name]["lines"]:
             found = tuple(line[f"{end}_{kind}"] for kind in kinds for end in ("start", "end"))
             assert found == expected(line["lineno"]), (name, line["lineno"])
+
+
+@pytest.mark.parametrize(("seconds", "is_found"), [(0.5, False), (1.5, True)])
+def test_findings_count_each_process_and_only_waits_in_scope(tmp_path, seconds, is_found):
+    def edit(profile):
+        ours = profile["scalene_bpf"]
+        ours["processes"] *= 2
+        ours["threads"].append({**ours["threads"][0], "process": 1})
+        ours["imports"] = [{"module": "big", "total_sec": seconds, "self_sec": seconds}]
+        ours["totals"]["gil_wait_sec"], ours["outside"]["gil_wait_sec"] = seconds, 0.49
+        next(iter(profile["files"].values()))["lines"][15]["gil_wait_sec"] = seconds - 0.49
+
+    report = run("view", edited_fixture(tmp_path, edit)).stdout
+    assert ("Importing big" in report, "GIL contention" in report) == (is_found, is_found)
+    assert ("over 2 processes" in report and "waited 1.01s" in report) == is_found
 
 
 def test_callers_of_a_line(profile):

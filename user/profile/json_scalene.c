@@ -11,6 +11,8 @@
 #define MAX_CPU_SAMPLES 500
 /* Its shapes spell out every frame of every stack, at about 150 bytes each. */
 #define MAX_FRAMES 100000
+/* Imports leave thousands of deep stacks below this. Scalene sees nothing under 1 MB. */
+#define SLIGHT_MB 0.1
 /* A stack with less of its time on a CPU is taken to be waiting. */
 #define BUSY_SHARE 0.02
 
@@ -24,6 +26,7 @@ struct shape {
 	double (*rank)(const struct figures *figures); /* 0 leaves a stack out */
 	json_t *(*frame_json)(const struct frame *frame);
 	json_t *(*weight_json)(const struct profile *profile, const struct figures *figures);
+	double slight; /* a stack that ranks no higher is not worth spelling out */
 };
 
 static int without_native(const struct profile *profile, const struct stack *stack,
@@ -83,12 +86,12 @@ static json_t *allocation_json(const struct profile *profile, const struct figur
 	return figure_json(figures->of[MALLOC_MB]);
 }
 
-static const struct shape python_shape = { "stacks", without_native, figures_time_sec, triple_json,
-					   shares_json };
-static const struct shape combined_shape = { "combined_stacks", NULL, by_wall_time, frame_json,
-					     hits_json };
-static const struct shape memory_shape = { "memory_stacks", without_native, by_allocation,
-					   frame_json, allocation_json };
+static const struct shape python_shape = { "stacks",    without_native, figures_time_sec,
+					   triple_json, shares_json,    0 };
+static const struct shape combined_shape = { "combined_stacks", NULL,      by_wall_time,
+					     frame_json,        hits_json, 0 };
+static const struct shape memory_shape = { "memory_stacks", without_native,  by_allocation,
+					   frame_json,      allocation_json, SLIGHT_MB };
 
 static int heaviest_first(const void *left, const void *right, void *shape)
 {
@@ -123,7 +126,7 @@ static GArray *write_shape(const struct profile *profile, const struct shape *sh
 		const struct stack_sum *sum = &g_array_index(sums, struct stack_sum, i);
 		frames += sum->depth;
 		if (written + 1 < MAX_STACKS && frames <= MAX_FRAMES &&
-		    shape->rank(&sum->figures) > 0) {
+		    shape->rank(&sum->figures) > shape->slight) {
 			fputs(separator(written++), out);
 			write_pair(profile, shape, sum, &no_frame, out);
 		} else {

@@ -132,17 +132,20 @@ static void add_gil(GPtrArray *findings, const struct profile *profile)
 {
 	const struct row *row = NULL;
 	g_autofree char *waiter = top_line(profile, GIL_WAIT_SEC, &row);
-	if (!waiter ||
-	    !is_notable(profile->totals.of[GIL_WAIT_SEC], profile->elapsed_sec, NOTABLE_SHARE))
+	/* What threads outside the scope waited, such as a notebook kernel's, is not the program's.
+	 */
+	double waited = profile->totals.of[GIL_WAIT_SEC] - profile->outside.of[GIL_WAIT_SEC];
+	if (!waiter || !is_notable(waited, profile->elapsed_sec, NOTABLE_SHARE))
 		return;
-	g_autofree char *total = format_seconds(profile->totals.of[GIL_WAIT_SEC]);
+	g_autofree char *total = format_seconds(waited);
 	g_autofree char *most = format_seconds(row->figures.of[GIL_WAIT_SEC]);
 	GString *text = g_string_new(NULL);
 	g_string_printf(text, "GIL contention: threads waited %s for it, most at %s (%s).", total,
 			waiter, most);
 	g_autofree char *holder = top_line(profile, GIL_BLOCKING_SEC, &row);
 	if (holder) {
-		g_autofree char *caused = format_seconds(row->figures.of[GIL_BLOCKING_SEC]);
+		g_autofree char *caused =
+			format_seconds(MIN(row->figures.of[GIL_BLOCKING_SEC], waited));
 		g_string_append_printf(text, " %s held it for ~%s of that.", holder, caused);
 	}
 	g_ptr_array_add(findings, g_string_free(text, FALSE));
@@ -183,19 +186,35 @@ static void add_copying(GPtrArray *findings, const struct profile *profile)
 						  has_size ? size : ""));
 }
 
+/* Imports are summed over processes, so their lives are too. Each lasts as its longest thread. */
+static double process_seconds(const struct profile *profile)
+{
+	g_autofree double *lives = g_new0(double, profile->processes->len);
+	double sum = 0;
+	for (guint i = 0; i < profile->threads->len; i++) {
+		const struct task *thread = &g_array_index(profile->threads, struct task, i);
+		double life = figures_cpu_sec(&thread->figures) + thread->figures.of[WAIT_SEC];
+		sum += MAX(life - lives[thread->process], 0);
+		lives[thread->process] = MAX(life, lives[thread->process]);
+	}
+	return MAX(sum, profile->elapsed_sec);
+}
+
 static void add_import(GPtrArray *findings, const struct profile *profile)
 {
 	const struct import *slowest = (const struct import *)profile->imports->data;
 	if (!profile->imports->len ||
-	    !is_notable(slowest->total_sec, profile->elapsed_sec, NOTABLE_IMPORT_SHARE))
+	    !is_notable(slowest->total_sec, process_seconds(profile), NOTABLE_IMPORT_SHARE))
 		return;
 	const struct row *row = NULL;
 	g_autofree char *place = top_line(profile, IMPORT_SEC, &row);
 	g_autofree char *seconds = format_seconds(slowest->total_sec);
-	g_ptr_array_add(findings,
-			g_strdup_printf("Importing %s took %s%s%s.", slowest->module, seconds,
-					place ? "; the slowest import line is " : "",
-					place ? place : ""));
+	g_autofree char *where =
+		g_strdup_printf(" in all, over %u processes", profile->processes->len);
+	g_ptr_array_add(findings, g_strdup_printf("Importing %s took %s%s%s%s.", slowest->module,
+						  seconds, profile->processes->len > 1 ? where : "",
+						  place ? "; the slowest import line is " : "",
+						  place ? place : ""));
 }
 
 GPtrArray *findings_of(const struct profile *profile)

@@ -25,11 +25,8 @@ static GPtrArray *frame_labels(const struct profile *profile)
 static void say_caveats(const struct profile *profile, struct weight weight)
 {
 	const char *caveat = weight_caveat(weight, profile);
-	if (weight_of(weight, &profile->totals) <= 0)
-		say("the folded stacks are empty: this profile has nothing under \"%s\"; choose "
-		    "another weight with --metric",
-		    weight.name);
-	else if (caveat)
+	weight_say_if_empty(weight, profile);
+	if (caveat && weight_of(weight, &profile->totals) > 0)
 		say("in the folded stacks, \"%s\" is %s", weight.name, caveat);
 }
 

@@ -282,4 +282,6 @@ void pprof_write(const struct profile *profile, const struct report_style *style
 	for (guint i = 0; i < profile->stacks->len; i++)
 		put_sample(&encoder, &g_array_index(profile->stacks, struct stack, i));
 	write_gzipped(message, out);
+	if (style->weight.metrics)
+		weight_say_if_empty(style->weight, profile);
 }

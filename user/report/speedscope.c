@@ -101,4 +101,5 @@ void speedscope_write(const struct profile *profile, const struct report_style *
 	fputs("]},\n\"profiles\":[", out);
 	guint heaviest = write_threads(profile, weight_or_cpu(style->weight), out);
 	fprintf(out, "],\n\"activeProfileIndex\":%u}\n", heaviest);
+	weight_say_if_empty(weight_or_cpu(style->weight), profile);
 }

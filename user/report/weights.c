@@ -101,3 +101,13 @@ const char *weight_caveat(struct weight weight, const struct profile *profile)
 	}
 	return caveat;
 }
+
+void weight_say_if_empty(struct weight weight, const struct profile *profile)
+{
+	/* Once is enough, however many files or intervals there are. */
+	static bool said;
+	if (said || !profile->stacks->len || weight_of(weight, &profile->totals) > 0)
+		return;
+	said = true;
+	say("the stacks are empty under \"%s\"; choose another weight with --metric", weight.name);
+}

@@ -29,4 +29,7 @@ int64_t weight_as_integer(struct weight weight, const struct figures *figures, d
 /* "a lower bound" or "an estimate" if it is less certain than sampling makes it; or NULL. */
 const char *weight_caveat(struct weight weight, const struct profile *profile);
 
+/* Warns if the profile has stacks, but none with this weight. */
+void weight_say_if_empty(struct weight weight, const struct profile *profile);
+
 #endif
