@@ -63,6 +63,10 @@ struct thread {
 	__u64 gc_started_ns;
 	__u64 waited_before_gc_ns;
 	struct allocator_call call;
+	__u64 mappings_paid_until_ns;
+	struct mapping_slot {
+		__u64 signature, walked_at_ns;
+	} mapping_slots[MAPPING_SLOTS];
 	struct wait_slot slots[WAIT_SLOTS];
 };
 
@@ -124,6 +128,18 @@ int wait_end(struct thread *thread, __u64 now_ns);
 int wait_adopt(struct thread *thread, __u64 thread_pointer);
 int wait_close(struct thread *thread);
 int wait_peek(struct thread *thread);
+
+/* A token bucket as one number: allows an event every `pause_ns`, or so many at once as fill
+ * `burst_ns`. */
+static __always_inline bool rate_allows(__u64 *paid_until_ns, __u64 now_ns, __u64 pause_ns,
+					__u64 burst_ns)
+{
+	__u64 from_ns = *paid_until_ns > now_ns ? *paid_until_ns : now_ns;
+	if (from_ns > now_ns + burst_ns)
+		return false;
+	*paid_until_ns = from_ns + pause_ns;
+	return true;
+}
 
 static __always_inline void count_loss(enum kernel_loss cause)
 {

@@ -5,9 +5,16 @@
 
 #define MAX_ERRNO 4095
 #define RESIDENT_STEP_PAGES 16
-/* After a burst, growth is reported only this often, each time with all that came meanwhile. */
-#define GROWTH_REPORT_PAUSE_NS 500000
-#define GROWTH_REPORT_BURST_NS 2000000000
+/*
+ * After a burst, a stack is read only this often. Growth then waits for the next one, and a small
+ * mapping takes the last one if its innermost frames are the same.
+ */
+#define WALK_PAUSE_NS 500000
+#define WALK_BURST_NS 2000000000
+#define SMALL_MAPPING_BYTES (1 << 20)
+#define MAPPING_FRESH_NS 2000000
+
+__u64 reused_mapping_stacks;
 
 static long read_vma(struct task_struct *task, struct vm_area_struct *vma, bool *reserved)
 {
@@ -34,15 +41,38 @@ static __always_inline __u64 take_resident_growth(struct image_state *state, boo
 	if (growth <= 0)
 		return 0;
 
-	__u64 now_ns = bpf_ktime_get_ns();
-	__u64 paid_until_ns =
-		state->reports_paid_until_ns > now_ns ? state->reports_paid_until_ns : now_ns;
 	__sync_fetch_and_add(&state->unreported_pages, growth);
 	*huge = (__u64)growth << page_shift >= HUGE_PAGE_BYTES;
-	if (paid_until_ns > now_ns + GROWTH_REPORT_BURST_NS && !*huge)
+	if (!*huge && !rate_allows(&state->reports_paid_until_ns, bpf_ktime_get_ns(), WALK_PAUSE_NS,
+				   WALK_BURST_NS))
 		return 0;
-	state->reports_paid_until_ns = paid_until_ns + GROWTH_REPORT_PAUSE_NS;
 	return __sync_lock_test_and_set(&state->unreported_pages, 0) << page_shift;
+}
+
+/* Adds the Python and C stacks, or the flag that stands for them. Returns false if it is not sent.
+ */
+__noinline int send_with_stacks(struct walk *walk, struct thread *thread)
+{
+	if (!walk || !thread)
+		return 0;
+	struct event *event = &walk->event;
+	struct mapping_slot *slot = &thread->mapping_slots[MAPPING_SLOT(event->kind)];
+	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 signature = stack_signature(walk) ^ walk->frame ^ REG_SP(user) << 16;
+	if (!rate_allows(&thread->mappings_paid_until_ns, event->time_ns, WALK_PAUSE_NS,
+			 WALK_BURST_NS) &&
+	    event->memory.size <= SMALL_MAPPING_BYTES && slot->signature == signature &&
+	    event->time_ns - slot->walked_at_ns < MAPPING_FRESH_NS) {
+		reused_mapping_stacks++;
+		event->flags |= FLAG_SAME_STACKS;
+		return walk_send(walk, URGENCY_SAMPLE) == 0;
+	}
+	stack_walk(walk);
+	stack_add_native(walk);
+	if (walk_send(walk, URGENCY_SAMPLE))
+		return 0;
+	*slot = (struct mapping_slot){ signature, event->time_ns };
+	return 1;
 }
 
 /* Sends a memory event of the current thread, with its stacks unless it only releases memory. */
@@ -66,13 +96,18 @@ __noinline int report_mapping(struct thread *thread, struct event *facts)
 	walk->event.memory = facts->memory;
 	walk->event.user.ip =
 		REG_IP((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	if (facts->kind != EVENT_UNMAP) {
+	walk->frame = 0;
+	if (facts->kind != EVENT_UNMAP)
 		stack_find_top(walk, thread);
+	bool sent = false;
+	if (facts->kind == EVENT_UNMAP || facts->kind == EVENT_TOUCH ||
+	    facts->flags & FLAG_IN_ALLOCATOR) {
 		stack_walk(walk);
-		if (facts->kind != EVENT_TOUCH && !(facts->flags & FLAG_IN_ALLOCATOR))
-			stack_add_native(walk);
+		sent = walk_send(walk, URGENCY_SAMPLE) == 0;
+	} else {
+		sent = send_with_stacks(walk, thread);
 	}
-	if (walk_send(walk, URGENCY_SAMPLE))
+	if (!sent)
 		count_loss(LOST_MEMORY_EVENTS);
 	walk_release(walk);
 	return 0;

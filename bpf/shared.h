@@ -142,6 +142,10 @@ enum event_kind {
 	EVENT_IMPORT_DONE,
 };
 
+/* For the three kinds of mapping event that take memory. */
+#define MAPPING_SLOTS 3
+#define MAPPING_SLOT(kind) ((kind) == EVENT_MAP ? 0 : (kind) == EVENT_REMAP ? 1 : 2)
+
 enum event_flag {
 	FLAG_TRUNCATED = 1 << 0,  /* the stack goes on past MAX_FRAMES */
 	FLAG_UNREADABLE = 1 << 1, /* the walk ended at a frame that made no sense */
@@ -155,7 +159,8 @@ enum event_flag {
 	FLAG_COLLECTING = 1 << 9,    /* inside the cycle collector */
 	FLAG_IN_ALLOCATOR = 1 << 10, /* the heap grew for a block that has an event of its own */
 	FLAG_SENT_C_STACK = 1 << 11,
-	FLAG_PREEMPTED = 1 << 12, /* it waits only for a CPU */
+	FLAG_PREEMPTED = 1 << 12,   /* it waits only for a CPU */
+	FLAG_SAME_STACKS = 1 << 13, /* as the thread's last event with this MAPPING_SLOT() */
 };
 
 struct native_registers {

@@ -18,6 +18,15 @@ struct met_code {
 	__u64 address, id;
 };
 
+#define SETTLED_CODES 96
+
+/* A code object whose id was worked out in earlier walks. */
+struct settled_code {
+	__u64 header; /* a digest of its address and of what can be had in one read */
+	__u64 id;
+	__u64 since_ns, checked_ns;
+};
+
 struct walk {
 	/* Set by the caller. */
 	struct py_layout py;
@@ -29,6 +38,7 @@ struct walk {
 	__u64 interp;
 	__u64 frame;
 	struct met_code met[MET_CODES];
+	struct settled_code settled[SETTLED_CODES];
 	__u64 code_id;
 	__u64 part_address;
 	struct {

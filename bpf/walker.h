@@ -46,6 +46,10 @@ enum {
 };
 
 #define MAX_THREAD_STATES 16384
+/* Code that has kept its id for SETTLING_NS is hashed only every RECHECK_NS, while its header stays
+ * the same. */
+#define SETTLING_NS 100000000
+#define RECHECK_NS 2000000
 #define SIGNATURE_FRAMES 6
 #define STATUS_BOUND_GILSTATE (1U << 3)
 #define STATUS_ACTIVE (1U << 4)
@@ -294,6 +298,32 @@ WALK_INLINE void walk_send_code(struct walk *walk, __u64 address)
 	walk_send_chunk_loop(walk, CODE_PARTS * (MAX_CODE_PART_BYTES / CODE_CHUNK_BYTES + 1));
 }
 
+/* Before 3.12 only its contents identify a code object, and hashing them takes three more reads. */
+WALK_INLINE void walk_identify_by_contents(struct walk *walk)
+{
+	const struct py_layout *py = &walk->py;
+	__u64 header = walk_mix(walk->code_id, FIELD64(walk->code, py->code_name));
+	header = walk_mix(header, FIELD64(walk->code, py->code_filename));
+	header = walk_mix(header, FIELD64(walk->code, py->code_line_table));
+	__u64 index = header % SETTLED_CODES;
+	KEEP_BOUNDS(index);
+	struct settled_code *known = &walk->settled[index < SETTLED_CODES ? index : 0];
+	__u64 now_ns = walk->event.time_ns;
+	if (known->header == header && known->checked_ns - known->since_ns >= SETTLING_NS &&
+	    now_ns - known->checked_ns < RECHECK_NS) {
+		walk->code_id = known->id;
+		return;
+	}
+	walk_hash_part(walk, CODE_NAME);
+	walk_hash_part(walk, CODE_FILENAME);
+	walk_hash_part(walk, CODE_LINE_TABLE);
+	if (known->header != header || known->id != walk->code_id)
+		*known = (struct settled_code){ .header = header,
+						.id = walk->code_id,
+						.since_ns = now_ns };
+	known->checked_ns = now_ns;
+}
+
 /* Reads a code object into walk->code and sets walk->code_id. Returns 0 on success. */
 WALK_FUNCTION int walk_identify_code(struct walk *walk, __u64 address)
 {
@@ -309,11 +339,8 @@ WALK_FUNCTION int walk_identify_code(struct walk *walk, __u64 address)
 		walk_mix(walk_mix(walk->salt, address), FIELD32(walk->code, py->code_first_line));
 	__u32 version = py->code_version ? FIELD32(walk->code, py->code_version) : 0;
 	walk->code_id = walk_mix(id, version);
-	if (!version) {
-		walk_hash_part(walk, CODE_NAME);
-		walk_hash_part(walk, CODE_FILENAME);
-		walk_hash_part(walk, CODE_LINE_TABLE);
-	}
+	if (!version)
+		walk_identify_by_contents(walk);
 	walk->code_id = FRAME_CODE_ID(walk->code_id);
 	return 0;
 }

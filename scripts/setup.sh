@@ -21,7 +21,7 @@ fi
 		libpython3-dev tmux git procps util-linux binutils sudo gunicorn python3-gevent libjemalloc2
 		libtcmalloc-minimal4 cmark-gfm chromium chromium-driver python3-selenium python3-jsonschema
 		golang-go python3-ipykernel python3-nbclient python3-nbformat python3-pip python3-venv
-		zsh fish groff-base man-db patchelf dpkg-dev)
+		time zsh fish groff-base man-db patchelf dpkg-dev)
 	kernel_packages=(python3-pytest qemu-system-x86 busybox-static cpio)
 }
 

@@ -136,3 +136,21 @@ def test_memory_after_the_first_thread_has_exited(tmp_path):
     profile = launch(tmp_path, SYSTEM_PYTHON, program)
     assert profile.sum("kept", "held_mb") == pytest.approx(40, rel=0.05)
     assert "n_malloc_mb" in profile.trust["lower_bounds"]
+
+
+@each_python(lambda python: python.version[1] in (8, 11, 14))
+def test_mappings_in_rapid_turns_keep_their_lines(tmp_path, python):
+    """Far more of them than have their stacks read, some through deep and identical callees."""
+    program = tmp_path / "turns.py"
+    program.write_text(
+        "import mmap\ndef deep(n, size): return deep(n - 1, size) if n else mmap.mmap(-1, size)\n"
+        "for turn in range(20_000):\n"
+        "    for _ in range(3): mmap.mmap(-1, 1 << 18)  # @often\n"
+        "    mmap.mmap(-1, 1 << 17)  # @seldom\n"
+        "    deep(10, 2 << 20)  # @deep\n"
+        "    deep(10, 4 << 20)  # @deeper\n"
+    )
+    profile = launch(tmp_path, python, program, options=["--profile-exclude", "turns.py:deep"])
+    assert any("mapped too often" in note for note in profile.trust["notes"])
+    for mark, megabytes in dict(often=15_000, seldom=2_500, deep=40_000, deeper=80_000).items():
+        assert profile.sum(mark, "n_malloc_mb") == pytest.approx(megabytes, rel=0.01)

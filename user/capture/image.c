@@ -165,6 +165,11 @@ void image_move(struct image *image, struct recording *recording)
 		struct image_thread *thread = g_hash_table_lookup(image->threads, tid->data);
 		thread->row = NULL;
 		image_thread(image, GPOINTER_TO_UINT(tid->data));
+		for (struct mapping_stacks *last = thread->mappings;
+		     last < thread->mappings + MAPPING_SLOTS; last++)
+			if (last->tally)
+				last->tally =
+					recording_carry(recording, thread->row, last->tally->stack);
 		/* A thread may wait under one stack for the whole of the next recording. */
 		for (struct wait_stack *slot = thread->waits; slot < thread->waits + WAIT_SLOTS;
 		     slot++)

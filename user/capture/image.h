@@ -63,6 +63,10 @@ struct image_thread {
 		uint64_t opened_ns;
 		uint64_t wait_ns, idle_ns, gil_held_ns; /* what has been charged already */
 	} waits[WAIT_SLOTS];
+	struct mapping_stacks {
+		struct tally *tally;
+		struct libc_caller caller;
+	} mappings[MAPPING_SLOTS];
 	uint64_t resized_bytes; /* the old size of the block that realloc is working on */
 	int64_t trap_ns;
 	GQueue open_imports; /* struct open_import, outermost first */

@@ -369,3 +369,8 @@ uint64_t kernel_reused_wait_stacks(const struct kernel *kernel)
 {
 	return kernel->skeleton->bss->reused_wait_stacks;
 }
+
+uint64_t kernel_reused_mapping_stacks(const struct kernel *kernel)
+{
+	return kernel->skeleton->bss->reused_mapping_stacks;
+}

@@ -69,5 +69,6 @@ uint64_t kernel_losses(const struct kernel *kernel, enum kernel_loss cause);
 uint64_t kernel_skipped_events(const struct kernel *kernel);
 /* Waits that were charged to a recent stack with the same innermost frames. */
 uint64_t kernel_reused_wait_stacks(const struct kernel *kernel);
+uint64_t kernel_reused_mapping_stacks(const struct kernel *kernel);
 
 #endif

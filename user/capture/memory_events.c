@@ -129,7 +129,12 @@ static struct libc_caller find_caller(const struct image *image, const struct ev
 
 static bool add_mapping(struct image *image, const struct event *event, struct tally *tally)
 {
-	struct libc_caller caller = find_caller(image, event);
+	struct mapping_stacks *stacks =
+		&image_thread(image, event->tid)->mappings[MAPPING_SLOT(event->kind)];
+	if (!(event->flags & FLAG_SAME_STACKS) || !stacks->tally)
+		*stacks = (struct mapping_stacks){ tally, find_caller(image, event) };
+	tally = stacks->tally;
+	struct libc_caller caller = stacks->caller;
 	bool for_python = span_has(image->runtime.module.code, caller.address);
 	bool for_malloc = caller.frames > 1;
 	uint64_t size = event->memory.size;

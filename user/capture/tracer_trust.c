@@ -27,6 +27,10 @@ static void describe_losses(const struct capture *capture, struct profile *profi
 	profile_add_loss(profile, "events_skipped_by_kernel",
 			 kernel_skipped_events(capture->kernel) - capture->earlier_skips);
 	profile_add_loss(profile, "blocks_untracked", capture->counts.untracked_blocks);
+	if (kernel_reused_mapping_stacks(capture->kernel))
+		profile_add_note(profile, "Memory was mapped too often to read each stack. Every "
+					  "mapping was counted, but some of up to 1 MB went to a "
+					  "recent stack with the same six innermost frames.");
 	if (kernel_reused_wait_stacks(capture->kernel))
 		profile_add_note(profile,
 				 "Threads switched too often to read each stack. Every wait was "

@@ -102,7 +102,10 @@ static bool size_reads(struct py_layout *py)
 	unsigned code = MAX(MAX(py->code_name, py->code_filename), py->code_line_table) + 8;
 	py->frame_bytes = (uint8_t)frame;
 	py->code_bytes = (uint8_t)code;
-	return frame <= UINT8_MAX && code <= UINT8_MAX;
+	/* A thread's state is read in one piece, up to its id. */
+	unsigned tstate = MAX(MAX(py->tstate_frame, py->tstate_status), py->tstate_interp);
+	return frame <= UINT8_MAX && code <= UINT8_MAX && tstate < py->tstate_thread_id &&
+	       py->tstate_thread_id <= UINT8_MAX;
 }
 
 /* Returns why the build cannot be profiled, or NULL after filling in its layout. */
