@@ -81,6 +81,6 @@ build() {
 			say "building in $directory"
 			quietly as_owner meson setup "$directory" "$root" "$@" || exit
 		fi
-		quietly as_owner ninja -C "$directory"
+		quietly as_owner ninja --quiet -C "$directory"
 	) 9<"$directory/."
 }

@@ -32,7 +32,7 @@ class Setup:
     directory: Path
 
     def command(self, tool: str, script: Path, *arguments: object) -> list[str]:
-        """Each peer has its own defaults, but for following child processes."""
+        """Each peer has its own defaults, but follows children; Austin samples at our rate."""
         peers, output = Path(self.python).parent, str(self.directory / "profile.json")
         program = [str(script), *map(str, arguments)]
         ours = [self.binary, "--require-bpf", *self.options, "-o", output]
@@ -67,7 +67,7 @@ class Setup:
                 output,
                 *program,
             ],
-            "austin": [str(peers / "austin"), "-C", "-o", output, self.python, *program],
+            "austin": [str(peers / "austin"), "-Cbi", "1ms", "-o", output, self.python, *program],
         }[tool]
 
     def has_profiled(self, load: str) -> bool:

@@ -22,7 +22,9 @@ launch() {{
     {BINARY} --require-bpf "$@" -o $name.json -- {SYSTEM_PYTHON} {PROGRAMS}/$name.py --thread \
         >$name.out 2>$name.err
 }}
-launch time_kinds --native --profile-interval 1 --cpu-sampling-rate 0.004
+launch time_kinds --native --profile-interval 1 --cpu-only --cpu-sampling-rate 0.02
+for ending in json out err; do mv time_kinds.$ending native.$ending; done
+launch time_kinds --cpu-sampling-rate 0.004
 launch big_blocks --exact --cpu-sampling-rate 0.01
 launch copies --exact --cpu-sampling-rate 0.01
 launch churn --cpu-sampling-rate 0.004
@@ -68,7 +70,7 @@ def test_time(profile_of):
 
 
 def test_native_frames(profile_of):
-    frames = profile_of("time_kinds").ours["frames"]
+    frames = profile_of("native").ours["frames"]
     assert {"crc32_z", "readv"} <= {frame["function"] for frame in frames if frame.get("native")}
 
 

@@ -11,10 +11,20 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, ENVIRONMENT, MEASURES, PROGRAMS, ROOT, SYSTEM_PYTHON, Profile, run
+from harness import (
+    BINARY,
+    ENVIRONMENT,
+    MEASURES,
+    NOBODY,
+    PROGRAMS,
+    ROOT,
+    SYSTEM_PYTHON,
+    Profile,
+    run,
+    with_sudo_policy,
+)
 from test_cli import FIXTURES, only_message
 from test_gpu import stand_in
-from test_notebook import as_nobody
 
 PROGRAM = PROGRAMS / "assortment/assorted.py"
 SIBLING = PROGRAMS / "assortment/sibling.py"
@@ -234,8 +244,9 @@ def test_the_virtualenv_is_found_although_sudo_drops_it():
         home = Path(name)
         subprocess.run([SYSTEM_PYTHON, "-m", "venv", "--without-pip", home / "env"], check=True)
         (home / "job.py").write_text("import sys; print(sys.prefix)")
+        os.chown(home, NOBODY.pw_uid, NOBODY.pw_gid)
         command = [
-            *as_nobody(home, "NOPASSWD: ALL"),
+            *with_sudo_policy(home, "NOPASSWD: ALL"),
             "sudo",
             shutil.copy(BINARY, home),
             "-o",

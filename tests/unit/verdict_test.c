@@ -7,8 +7,9 @@
 
 #define FIXTURE TESTS_DIRECTORY "/fixtures/format-1.json"
 
-/* Returns the JSON of the fixture as three runs. */
-static char *repeated_fixture(void)
+/* Returns the JSON of the fixture as three runs. Inlined, gcc 12 takes it for a dangling pointer.
+ */
+G_GNUC_NO_INLINE static char *repeated_fixture(void)
 {
 	char *paths[] = { FIXTURE, FIXTURE, FIXTURE };
 	struct profile *sum = merge_paths(MERGE_RUNS, paths, G_N_ELEMENTS(paths), NULL);
