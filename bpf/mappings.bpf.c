@@ -49,12 +49,12 @@ static __always_inline __u64 take_resident_growth(struct image_state *state, boo
 	return __sync_lock_test_and_set(&state->unreported_pages, 0) << page_shift;
 }
 
-/* Adds the Python and C stacks, or the flag that stands for them. Returns false if it is not sent.
+/*
+ * Adds the Python and C stacks, or the flag that stands for them. Returns false if it is not sent.
+ * Inlined, since the walker below it already takes the eight calls that verifiers allow.
  */
-__noinline int send_with_stacks(struct walk *walk, struct thread *thread)
+static __always_inline bool send_with_stacks(struct walk *walk, struct thread *thread)
 {
-	if (!walk || !thread)
-		return 0;
 	struct event *event = &walk->event;
 	struct mapping_slot *slot = &thread->mapping_slots[MAPPING_SLOT(event->kind)];
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
@@ -70,9 +70,9 @@ __noinline int send_with_stacks(struct walk *walk, struct thread *thread)
 	stack_walk(walk);
 	stack_add_native(walk);
 	if (walk_send(walk, URGENCY_SAMPLE))
-		return 0;
+		return false;
 	*slot = (struct mapping_slot){ signature, event->time_ns };
-	return 1;
+	return true;
 }
 
 /* Sends a memory event of the current thread, with its stacks unless it only releases memory. */

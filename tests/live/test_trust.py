@@ -272,12 +272,13 @@ def test_a_damaged_file_under_the_name_of_libpython(tmp_path):
         with started(tmp_path / "mapper", path) as target:
             target.stdout.readline()
             assert str(path) in Path(f"/proc/{target.pid}/maps").read_text()
-            with started(BINARY, "--duration", "0.05", "-p", target.pid, cwd=tmp_path) as profiler:
-                errors = profiler.stderr.read()
-                _, status, usage = os.wait4(profiler.pid, 0)
-            assert os.waitstatus_to_exitcode(status) in (0, 1), errors
-            assert status == 0 or re.search("not Python|not supported", errors), errors
-            assert usage.ru_maxrss < 500_000  # kilobytes
+            # Through time(1), since a child of our own would start from pytest's peak.
+            measured = ["/usr/bin/time", "-qf", "%M", BINARY, "--duration", 0.05, "-p", target.pid]
+            with started(*measured, cwd=tmp_path) as profiler:
+                errors = profiler.communicate()[1]
+            assert profiler.returncode in (0, 1), errors
+            assert profiler.returncode == 0 or re.search("not Python|not supported", errors), errors
+            assert int(errors.split()[-1]) < 500_000  # kilobytes
             assert target.poll() is None
 
 

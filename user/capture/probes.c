@@ -313,6 +313,7 @@ void probes_pause(struct probes *probes, int64_t time_ns)
 
 void probes_free_stray_child(struct probes *probes, struct image *parent)
 {
+	wait_for_attaching(probes);
 	/* Closing a link makes the kernel clear its breakpoints from every process that has no
 	 * other. */
 	for (int group = 0; group < PROBE_GROUPS; group++)

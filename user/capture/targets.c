@@ -131,7 +131,7 @@ bool capture_follow(struct capture *capture, pid_t pid, GError **error)
 {
 	g_autoptr(GError) why = NULL;
 	if (capture->options->no_bpf || !start(capture, &tracer_method, &why)) {
-		if (capture->options->require_bpf)
+		if (why && capture->options->require_bpf)
 			return fail(error, "%s", why->message);
 		if (!start(capture, &sampler_method, error))
 			return false;

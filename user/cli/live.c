@@ -28,18 +28,18 @@ enum live_column {
 };
 
 static const struct {
-	char key;
 	const char *heading;
 	enum ink ink;
+	char key;
 } columns[LIVE_COLUMNS] = {
-	[LIVE_CPU] = { 'c', "CPU", INK_PLAIN },
-	[LIVE_PYTHON] = { 'p', "Python", INK_PYTHON },
-	[LIVE_NATIVE] = { 'n', "native", INK_NATIVE },
-	[LIVE_KERNEL] = { 'k', "kernel", INK_SYSTEM },
-	[LIVE_WAIT] = { 'w', "wait", INK_PLAIN },
-	[LIVE_TOTAL] = { 't', "total", INK_PLAIN },
-	[LIVE_ALLOCATING] = { 'a', "alloc/s", INK_MEMORY },
-	[LIVE_HELD] = { 'm', "memory", INK_MEMORY },
+	[LIVE_CPU] = { "CPU", INK_PLAIN, 'c' },
+	[LIVE_PYTHON] = { "Python", INK_PYTHON, 'p' },
+	[LIVE_NATIVE] = { "native", INK_NATIVE, 'n' },
+	[LIVE_KERNEL] = { "kernel", INK_SYSTEM, 'k' },
+	[LIVE_WAIT] = { "wait", INK_PLAIN, 'w' },
+	[LIVE_TOTAL] = { "total", INK_PLAIN, 't' },
+	[LIVE_ALLOCATING] = { "alloc/s", INK_MEMORY, 'a' },
+	[LIVE_HELD] = { "memory", INK_MEMORY, 'm' },
 };
 
 struct live_row {

@@ -38,8 +38,11 @@ int launch_once(const struct options *options, profile_taker take, void *context
 int command_launch(const struct options *options)
 {
 	launch_remember_state();
-	__attribute__((cleanup(hook_remove))) struct hook *hook = hook_install(options);
-	return options->gate.repeat ? command_repeat(options) : launch_once(options, NULL, NULL);
+	struct hook *hook = hook_install(options);
+	int status =
+		options->gate.repeat ? command_repeat(options) : launch_once(options, NULL, NULL);
+	hook_remove(&hook);
+	return status;
 }
 
 static void greet(const struct record_options *record)
