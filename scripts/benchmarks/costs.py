@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
+import platform
 import re
 import signal
 import statistics
@@ -18,6 +20,8 @@ CPU_TARGET_PERCENT = 3
 MEMORY_TARGET_MB = 64
 BYSTANDER_TARGET = 1.02
 WARM_UP_SEC = 1.5
+SYS_BPF = {"x86_64": 321, "aarch64": 280}
+BPF_ENABLE_STATS = 32
 
 # Each prints the seconds that one event took, at best.
 EVENTS = {
@@ -68,29 +72,42 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
-def memory_mb(pid: int) -> float:
-    """Its private memory and its BPF maps. The ring is among those, and libraries are shared."""
-    kilobytes = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    maps = {}
+def bpf_objects(pid: int, kind: str, field: str) -> int:
+    """The sum of a field over the maps or programs that a process holds."""
+    values = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
             fields = dict(re.findall(r"(\w+):\s*(\d+)", path.read_text()))
-            if "map_id" in fields:
-                maps[fields["map_id"]] = int(fields["memlock"])
-    return int(kilobytes[0]) / 2**10 + sum(maps.values()) / 2**20
+            if f"{kind}_id" in fields and field in fields:
+                values[fields[f"{kind}_id"]] = int(fields[field])
+    return sum(values.values())
+
+
+def memory_mb(pid: int) -> float:
+    """Its private memory and its BPF maps. The ring is among those, and libraries are shared."""
+    kilobytes = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kilobytes[0]) / 2**10 + bpf_objects(pid, "map", "memlock") / 2**20
+
+
+def bpf_seconds(pid: int) -> float:
+    return bpf_objects(pid, "prog", "run_time_ns") / 1e9
 
 
 def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
-    print_heading("The profiler itself", "Of a core", "Memory, with its maps")
+    print_heading("Load", "In BPF programs", "The profiler's process", "Memory, with its maps")
+    # The kernel times BPF programs for as long as this descriptor is open.
+    timing = ctypes.CDLL(None).syscall(SYS_BPF[platform.machine()], BPF_ENABLE_STATS, bytes(4), 4)
     met = True
     for load in loads:
         with profiling(setup, setup.command("bare", LOADS / f"{load}.py", 1000)) as pid:
             time.sleep(WARM_UP_SEC)
-            before = cpu_seconds(pid)
+            bpf_before, own_before = bpf_seconds(pid), cpu_seconds(pid)
             time.sleep(seconds)
-            percent, mb = 100 * (cpu_seconds(pid) - before) / seconds, memory_mb(pid)
-        print_row(load, f"{percent:.1f}%", f"{mb:.0f} MB")
-        met &= percent <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
+            bpf = 100 * (bpf_seconds(pid) - bpf_before) / seconds
+            own, mb = 100 * (cpu_seconds(pid) - own_before) / seconds, memory_mb(pid)
+        print_row(load, f"{bpf:.1f}%", f"{own:.1f}%", f"{mb:.0f} MB")
+        met &= own <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
+    os.close(timing)
     return met
 
 

@@ -240,6 +240,31 @@ def test_a_full_ring_buffer_is_counted_and_shown(tmp_path):
     assert "n_malloc_mb" in trust["lower_bounds"]
 
 
+def test_a_full_table_of_processes_is_counted_and_shown(tmp_path):
+    # A stopped profiler forgets no process, and each spawn takes two entries: a fork and an exec.
+    spawns, entries = 4300, 8192
+    program = write(
+        tmp_path,
+        "import os, time\nprint(flush=True)\ninput()\n"
+        f"for _ in range({spawns}):\n"
+        "    assert os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)[1] == 0\n"
+        "print(flush=True)\ninput()\ntime.sleep(0.3)  # @nap\n",
+    )
+    command = (BINARY, "--cpu-only", "--", SYSTEM_PYTHON, program)
+    with started(*command, cwd=tmp_path) as profiler:
+        for ending in (signal.SIGSTOP, signal.SIGCONT):
+            profiler.stdout.readline()
+            profiler.send_signal(ending)
+            profiler.stdin.write("\n")
+            profiler.stdin.flush()
+        report, _ = profiler.communicate(timeout=TIMEOUT)
+    assert profiler.returncode == 0
+    lost = saved(tmp_path).trust["lost"]["process_events"]
+    assert lost >= spawns - entries // 2
+    assert f"{lost} process events" in " ".join(report.split())
+    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.29
+
+
 def test_the_git_commit_is_recorded(tmp_path):
     git = ["git", "-C", str(tmp_path), "-c", "user.name=x", "-c", "user.email=x@example.com"]
     subprocess.run([*git, "init", "-q"], check=True)
