@@ -116,6 +116,9 @@ struct {
 extern bool paused;
 extern __u64 losses[KERNEL_LOSSES];
 extern __u32 page_shift;
+extern __u64 ring_bytes;
+/* While user space sleeps long, it is woken when the ring holds this much. Otherwise 0. */
+extern __u64 wake_at_bytes;
 
 /* Where one has no result to give it returns 0: Linux 6.1's verifier takes no void function. */
 int stack_find_top(struct walk *walk, struct thread *thread);
@@ -178,19 +181,25 @@ enum urgency {
 	URGENCY_LIFECYCLE = 8,
 };
 
-static __always_inline bool ring_has_room(enum urgency urgency)
+static __always_inline bool ring_has_room(__u64 used_bytes, enum urgency urgency)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <=
-	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * urgency;
+	return used_bytes <= ring_bytes / 8 * urgency;
 }
 
-/* Returns 0 on success. User space polls, so only lifecycle events pay for a wake-up. */
+/* Returns 0 on success. User space polls, so few events pay for a wake-up. */
 static __always_inline long ring_send(void *record, __u64 size, enum urgency urgency)
 {
 	if (urgency == URGENCY_LIFECYCLE)
 		return bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
-	return ring_has_room(urgency) ? bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP)
-				      : -1;
+	__u64 used_bytes = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	if (!ring_has_room(used_bytes, urgency))
+		return -1;
+	__u64 wake_up = BPF_RB_NO_WAKEUP;
+	if (wake_at_bytes && used_bytes >= wake_at_bytes) {
+		wake_at_bytes = 0;
+		wake_up = BPF_RB_FORCE_WAKEUP;
+	}
+	return bpf_ringbuf_output(&ring, record, size, wake_up);
 }
 
 static __always_inline void event_init(struct event *event, enum event_kind kind,

@@ -8,12 +8,17 @@
 #define SEARCH_PAUSE_NS_PER_STATE 5000
 
 #define GC_GENERATIONS 3
+#define SETTLED_ENTRIES 8192
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 bool paused;
 __u64 losses[KERNEL_LOSSES];
 __u32 page_shift;
+__u64 ring_bytes;
+__u64 wake_at_bytes;
+
+static struct settled settled[SETTLED_ENTRIES];
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -25,6 +30,11 @@ struct {
 WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user(to, size, (void *)address);
+}
+
+WALK_INLINE struct settled *walk_settled(__u64 key)
+{
+	return &settled[key % SETTLED_ENTRIES];
 }
 
 WALK_INLINE int walk_code_is_new(struct walk *walk)
@@ -45,7 +55,9 @@ WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
 	__u64 ids = bpf_get_current_uid_gid();
 	walk->part.uid = (__u32)ids;
 	walk->part.gid = ids >> 32;
-	return ring_send(&walk->part, CODE_PART_HEADER_BYTES + data_bytes, URGENCY_SAMPLE);
+	/* What is left for user space to read may soon be freed. */
+	return ring_send(&walk->part, CODE_PART_HEADER_BYTES + data_bytes,
+			 walk->part.unreadable ? URGENCY_LIFECYCLE : URGENCY_SAMPLE);
 }
 
 /* Sets walk->frame to the current thread's innermost frame, or to 0 if it runs no Python. */

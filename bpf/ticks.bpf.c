@@ -19,9 +19,10 @@ static __always_inline bool in_return_probe(struct task_struct *task, struct pt_
 
 static __always_inline bool send_c_stack(const struct thread *thread, struct pt_regs *user)
 {
-	struct c_stack *record = ring_has_room(URGENCY_C_STACK)
-					 ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0)
-					 : NULL;
+	struct c_stack *record =
+		ring_has_room(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), URGENCY_C_STACK)
+			? bpf_ringbuf_reserve(&ring, sizeof(*record), 0)
+			: NULL;
 	if (!record) {
 		count_loss(LOST_C_STACKS);
 		return false;

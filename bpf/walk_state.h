@@ -10,7 +10,9 @@
 #define OBJECT_BUFFER_BYTES (256 + 8)
 
 /* From 3.11 a frame lies just above its caller's, so one read serves several. A power of 2. */
-#define FRAME_WINDOW_BYTES 1024
+#define FRAME_WINDOW_BYTES 4096
+/* Enough for the few frames of a signature, and for the whole of a shallow stack. */
+#define FIRST_WINDOW_BYTES 1024
 
 #define MET_CODES 32
 
@@ -18,12 +20,10 @@ struct met_code {
 	__u64 address, id;
 };
 
-#define SETTLED_CODES 96
-
-/* A code object whose id was worked out in earlier walks. */
-struct settled_code {
-	__u64 header; /* a digest of its address and of what can be had in one read */
-	__u64 id;
+/* What earlier walks worked out from a key. All CPUs share these, with no lock. */
+struct settled {
+	__u64 check; /* the key xor the value, so that a half-written entry matches nothing */
+	__u64 value;
 	__u64 since_ns, checked_ns;
 };
 
@@ -38,7 +38,7 @@ struct walk {
 	__u64 interp;
 	__u64 frame;
 	struct met_code met[MET_CODES];
-	struct settled_code settled[SETTLED_CODES];
+
 	__u64 code_id;
 	__u64 part_address;
 	struct {

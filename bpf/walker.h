@@ -1,6 +1,6 @@
 /*
  * The CPython frame walker. It is compiled twice, for BPF and for user space, and each side
- * supplies walk_read(), walk_code_is_new(), walk_code_sent() and walk_send_part().
+ * supplies the five functions that are only declared below.
  *
  * Target memory is untrusted: every read may fail and every loop is bounded. Loop bodies are
  * functions of their own, because the verifier checks a global function only once.
@@ -35,6 +35,8 @@
 
 /* Returns 0 on success. */
 WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address);
+/* Returns where to remember a key between walks, or NULL if this side remembers nothing. */
+WALK_INLINE struct settled *walk_settled(__u64 key);
 WALK_INLINE int walk_code_is_new(struct walk *walk);
 WALK_INLINE void walk_code_sent(struct walk *walk);
 /* Returns 0 on success. */
@@ -46,10 +48,15 @@ enum {
 };
 
 #define MAX_THREAD_STATES 16384
-/* Code that has kept its id for SETTLING_NS is hashed only every RECHECK_NS, while its header stays
- * the same. */
+/*
+ * Reads are most of what a walk costs. An answer that has stayed the same for SETTLING_NS is
+ * trusted for one part in RECHECK_PARTS of the time that it has held, up to MAX_RECHECK_NS.
+ */
 #define SETTLING_NS 100000000
-#define RECHECK_NS 2000000
+#define RECHECK_PARTS 50
+#define MAX_RECHECK_NS 50000000
+/* A return costs tens of nanoseconds in a kernel that guards against speculation. */
+#define FRAMES_PER_CALL 8
 #define SIGNATURE_FRAMES 6
 #define STATUS_BOUND_GILSTATE (1U << 3)
 #define STATUS_ACTIVE (1U << 4)
@@ -84,6 +91,33 @@ WALK_INLINE __u64 walk_mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
 	return hash ^ (hash >> 29);
+}
+
+/* Returns what is settled for this key, or 0. */
+WALK_INLINE __u64 walk_recall(const struct walk *walk, __u64 key)
+{
+	const volatile struct settled *known = walk_settled(key);
+	if (!known)
+		return 0;
+	__u64 value = known->value;
+	__u64 held_ns = known->checked_ns - known->since_ns;
+	__u64 unchecked_ns = walk->event.time_ns - known->checked_ns;
+	int trusted = (__s64)held_ns >= SETTLING_NS && unchecked_ns < MAX_RECHECK_NS &&
+		      unchecked_ns * RECHECK_PARTS < held_ns;
+	return trusted && known->check == (key ^ value) ? value : 0;
+}
+
+WALK_INLINE void walk_remember(const struct walk *walk, __u64 key, __u64 value)
+{
+	volatile struct settled *known = walk_settled(key);
+	if (!known)
+		return;
+	if (known->check != (key ^ value) || known->value != value) {
+		known->since_ns = walk->event.time_ns;
+		known->value = value;
+		known->check = key ^ value;
+	}
+	known->checked_ns = walk->event.time_ns;
 }
 
 /*
@@ -160,20 +194,15 @@ WALK_INLINE __u8 *walk_frame_data(struct walk *walk)
 	return walk->window + (at & (FRAME_WINDOW_BYTES - 1));
 }
 
-/* Makes walk_frame_data() that frame. Returns 0 on success. A walk's first frame is read `afresh`.
- */
-WALK_FUNCTION int walk_load_frame(struct walk *walk, __u64 frame, int afresh)
+/* Reads a frame, and what lies just below it. Returns 0 on success. */
+WALK_FUNCTION int walk_move_window(struct walk *walk, __u64 frame, int afresh)
 {
 	if (!walk)
 		return -1;
-	if (!afresh && frame - walk->window_start <= walk->window_last) {
-		walk->frame_at = (__u32)(frame - walk->window_start);
-		return 0;
-	}
 	/* Only within its page, which is sure to be readable if the frame is. */
 	__u64 before = walk->py.code_adaptive ? frame & (SMALLEST_PAGE_BYTES - 1) : 0;
-	if (before >= FRAME_WINDOW_BYTES)
-		before = FRAME_WINDOW_BYTES - 8;
+	if (afresh && before > FIRST_WINDOW_BYTES)
+		before = FIRST_WINDOW_BYTES;
 	KEEP_BOUNDS(before);
 	before &= FRAME_WINDOW_BYTES - 1;
 	walk->window_start = frame - before;
@@ -181,6 +210,15 @@ WALK_FUNCTION int walk_load_frame(struct walk *walk, __u64 frame, int afresh)
 	return walk_read(walk, walk->window, (__u32)before + walk->py.frame_bytes, frame - before)
 		       ? -1
 		       : 0;
+}
+
+/* Makes walk_frame_data() that frame. Returns 0 on success. A walk reads its first `afresh`. */
+WALK_INLINE int walk_load_frame(struct walk *walk, __u64 frame, int afresh)
+{
+	if (afresh || frame - walk->window_start > walk->window_last)
+		return walk_move_window(walk, frame, afresh);
+	walk->frame_at = (__u32)(frame - walk->window_start);
+	return 0;
 }
 
 /*
@@ -305,23 +343,15 @@ WALK_INLINE void walk_identify_by_contents(struct walk *walk)
 	__u64 header = walk_mix(walk->code_id, FIELD64(walk->code, py->code_name));
 	header = walk_mix(header, FIELD64(walk->code, py->code_filename));
 	header = walk_mix(header, FIELD64(walk->code, py->code_line_table));
-	__u64 index = header % SETTLED_CODES;
-	KEEP_BOUNDS(index);
-	struct settled_code *known = &walk->settled[index < SETTLED_CODES ? index : 0];
-	__u64 now_ns = walk->event.time_ns;
-	if (known->header == header && known->checked_ns - known->since_ns >= SETTLING_NS &&
-	    now_ns - known->checked_ns < RECHECK_NS) {
-		walk->code_id = known->id;
+	__u64 known = walk_recall(walk, header);
+	if (known) {
+		walk->code_id = known;
 		return;
 	}
 	walk_hash_part(walk, CODE_NAME);
 	walk_hash_part(walk, CODE_FILENAME);
 	walk_hash_part(walk, CODE_LINE_TABLE);
-	if (known->header != header || known->id != walk->code_id)
-		*known = (struct settled_code){ .header = header,
-						.id = walk->code_id,
-						.since_ns = now_ns };
-	known->checked_ns = now_ns;
+	walk_remember(walk, header, walk->code_id);
 }
 
 /* Reads a code object into walk->code and sets walk->code_id. Returns 0 on success. */
@@ -335,21 +365,19 @@ WALK_FUNCTION int walk_identify_code(struct walk *walk, __u64 address)
 		return -1;
 
 	/* Addresses are reused at once, and so are those of the names and the line table. */
-	__u64 id =
-		walk_mix(walk_mix(walk->salt, address), FIELD32(walk->code, py->code_first_line));
+	__u64 id = walk_mix(walk_mix(0, address), FIELD32(walk->code, py->code_first_line));
 	__u32 version = py->code_version ? FIELD32(walk->code, py->code_version) : 0;
 	walk->code_id = walk_mix(id, version);
 	if (!version)
 		walk_identify_by_contents(walk);
-	walk->code_id = FRAME_CODE_ID(walk->code_id);
+	/* The salt comes last, so that code that has settled stays so in a forked child. */
+	walk->code_id = FRAME_CODE_ID(walk_mix(walk->code_id, walk->salt));
 	return 0;
 }
 
 /* Returns the index of the instruction that the frame in hand is at. */
-WALK_FUNCTION __u32 walk_position(struct walk *walk, __u64 code)
+WALK_INLINE __u32 walk_position(struct walk *walk, __u64 code)
 {
-	if (!walk)
-		return FRAME_NOT_STARTED;
 	const struct py_layout *py = &walk->py;
 	__u64 index = 0;
 
@@ -389,9 +417,27 @@ WALK_FUNCTION int walk_opcode(struct walk *walk, __u32 index)
 	return opcode;
 }
 
-WALK_FUNCTION int walk_next_frame(struct walk *walk)
+/* Returns the word for the frame in hand, or 0 if its code cannot be read. */
+WALK_INLINE __u64 walk_describe_frame(struct walk *walk, __u64 code)
 {
-	if (!walk || !walk->frame)
+	/* A live frame keeps its code alive, so within one walk an address is identity enough. */
+	struct met_code *met = &walk->met[walk_mix(0, code) % MET_CODES];
+	if (!code || code != met->address) {
+		if (walk_identify_code(walk, code))
+			return 0;
+		if (walk_code_is_new(walk))
+			walk_send_code(walk, code);
+		*met = (struct met_code){ code, walk->code_id };
+	}
+	__u32 index = walk_position(walk, code);
+	if (walk->event.depth == 0)
+		walk->event.opcode = (__u8)walk_opcode(walk, index);
+	return met->id << FRAME_INDEX_BITS | index;
+}
+
+WALK_INLINE int walk_next_frame(struct walk *walk)
+{
+	if (!walk->frame)
 		return WALK_STOP;
 	const struct py_layout *py = &walk->py;
 	struct event *event = &walk->event;
@@ -406,37 +452,47 @@ WALK_FUNCTION int walk_next_frame(struct walk *walk)
 	}
 
 	__u64 code = FIELD64(walk_frame_data(walk), py->frame_code) & ~STACKREF_TAG_BITS;
-	/* A live frame keeps its code alive, so within one walk an address is identity enough. */
-	struct met_code *met = &walk->met[walk_mix(0, code) % MET_CODES];
-	if (!code || code != met->address) {
-		if (walk_identify_code(walk, code)) {
+	/* Callers wait at the same few calls. The innermost frame is always read. */
+	__u64 call_site = walk_mix(walk_mix(walk->salt, code),
+				   FIELD32(walk_frame_data(walk), py->frame_position));
+	__u64 word = event->depth ? walk_recall(walk, call_site) : 0;
+	if (!word) {
+		word = walk_describe_frame(walk, code);
+		if (!word) {
 			event->flags |= FLAG_UNREADABLE;
 			return WALK_STOP;
 		}
-		if (walk_code_is_new(walk))
-			walk_send_code(walk, code);
-		*met = (struct met_code){ code, walk->code_id };
+		if (event->depth)
+			walk_remember(walk, call_site, word);
 	}
-	__u32 index = walk_position(walk, code);
-	if (event->depth == 0)
-		event->opcode = (__u8)walk_opcode(walk, index);
 
 	__u64 depth = event->depth;
 	KEEP_BOUNDS(depth);
 	if (depth >= MAX_FRAMES)
 		return WALK_STOP;
-	walk->frames[depth] = met->id << FRAME_INDEX_BITS | index;
+	walk->frames[depth] = word;
 	event->depth = (__u16)(depth + 1);
 	walk->frame = previous;
 	return WALK_CONTINUE;
 }
-WALK_LOOP(walk_next_frame)
+
+WALK_FUNCTION int walk_next_frames(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+	for (int i = 0; i < FRAMES_PER_CALL; i++)
+		if (walk_next_frame(walk) != WALK_CONTINUE)
+			return WALK_STOP;
+	return WALK_CONTINUE;
+}
+WALK_LOOP(walk_next_frames)
 
 /* Fills walk->frames, from walk->frame outwards. */
 WALK_INLINE void walk_frames(struct walk *walk)
 {
 	__builtin_memset(walk->met, 0, sizeof(walk->met));
-	walk_next_frame_loop(walk, 2 * MAX_FRAMES + 2); /* any frame may have a shim under it */
+	/* Any frame may have a shim under it. */
+	walk_next_frames_loop(walk, 2 * MAX_FRAMES / FRAMES_PER_CALL + 1);
 	if (walk->frame && !(walk->event.flags & FLAG_UNREADABLE))
 		walk->event.flags |= FLAG_TRUNCATED;
 }

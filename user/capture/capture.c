@@ -82,7 +82,8 @@ int64_t capture_step(struct capture *capture)
 	int64_t next_ns = capture->method->step(capture);
 	int64_t next_search_ns = processes_search(capture);
 	if (capture_is_on(capture)) {
-		processes_sample_awaits(capture);
+		int64_t next_awaits_ns = processes_sample_awaits(capture);
+		next_ns = MIN(next_ns, next_awaits_ns);
 		gpu_step(capture->gpu, capture->images);
 	}
 	return MIN(next_ns, next_search_ns);

@@ -161,17 +161,31 @@ void heap_audit_unseen_death(struct heap_audit *audit, uint64_t chunk_bytes, uin
 	add_by_size(audit->phantom_bytes, chunk_bytes, -(int64_t)bytes);
 }
 
-/* glibc marks a chunk as in use in the header of the one after it. */
-static bool is_in_use(int memory_fd, const struct range *block)
+/* Blocks are checked in the order of their addresses, so one read serves many. */
+struct heap_page {
+	int memory_fd;
+	uint64_t address;
+	uint64_t words[512];
+};
+
+/* Returns 0 if it cannot be read. */
+static uint64_t heap_word(struct heap_page *page, uint64_t address)
 {
-	uint64_t header = 0;
-	uint64_t next_header = 0;
-	uint64_t address = block->span.start - sizeof(header);
-	return memory_read(memory_fd, address, &header, sizeof(header)) &&
-	       (header & ~CHUNK_FLAGS) == block->claim.chunk_bytes &&
-	       memory_read(memory_fd, address + block->claim.chunk_bytes, &next_header,
-			   sizeof(next_header)) &&
-	       next_header & CHUNK_FOLLOWS_ONE_IN_USE;
+	uint64_t offset = address % sizeof(page->words);
+	if (page->address != address - offset) {
+		page->address = address - offset;
+		if (!memory_read(page->memory_fd, page->address, page->words, sizeof(page->words)))
+			memset(page->words, 0, sizeof(page->words));
+	}
+	return page->words[offset / sizeof(*page->words)];
+}
+
+/* glibc marks a chunk as in use in the header of the one after it. */
+static bool is_in_use(struct heap_page *page, const struct range *block)
+{
+	uint64_t address = block->span.start - sizeof(uint64_t);
+	return (heap_word(page, address) & ~CHUNK_FLAGS) == block->claim.chunk_bytes &&
+	       heap_word(page, address + block->claim.chunk_bytes) & CHUNK_FOLLOWS_ONE_IN_USE;
 }
 
 /* Counts a round. Old blocks, and the many from start-up, must not hold up those that are evidence.
@@ -190,6 +204,7 @@ void heap_audit_check_blocks(struct image *image)
 		return;
 	struct heap_audit *audit = image->heap_audit;
 	SCOPED_FD int memory_fd = proc_open(image->pid, "mem", O_RDONLY);
+	struct heap_page page = { .memory_fd = memory_fd };
 	g_autoptr(GArray) dead = g_array_new(FALSE, FALSE, sizeof(struct span));
 	for (int ranges = 0, blocks = 0; ranges < RANGES_PER_CHECK && blocks < BLOCKS_PER_CHECK;
 	     ranges++) {
@@ -202,7 +217,7 @@ void heap_audit_check_blocks(struct image *image)
 		    !is_due_for_check(&range->claim))
 			continue;
 		blocks++;
-		if (!is_in_use(memory_fd, range))
+		if (!is_in_use(&page, range))
 			g_array_append_val(dead, range->span);
 	}
 

@@ -81,6 +81,7 @@ static bool load(struct kernel *kernel, GError **error)
 		return fail_in_kernel(error, "open the BPF programs");
 
 	skeleton->bss->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
+	skeleton->bss->ring_bytes = options->ring_bytes;
 	skeleton->bss->paused = true;
 	skeleton->bss->native_frames = options->native_frames;
 	skeleton->bss->no_children = options->no_children;
@@ -251,6 +252,11 @@ bool kernel_drain(struct kernel *kernel)
 {
 	kernel->batch_left = RECORDS_PER_BATCH;
 	return ring_buffer__consume(kernel->ring) == -EAGAIN;
+}
+
+void kernel_wake_at(struct kernel *kernel, uint64_t bytes)
+{
+	kernel->skeleton->bss->wake_at_bytes = bytes;
 }
 
 static void sweep(struct kernel *kernel, enum sweep kind)

@@ -45,6 +45,8 @@ void kernel_peek(struct kernel *kernel);
 int kernel_ring_fd(const struct kernel *kernel);
 /* Hands over a bounded batch of records. Returns whether there may be more. */
 bool kernel_drain(struct kernel *kernel);
+/* Makes the ring's descriptor readable, once, when the ring holds this much. 0 is never. */
+void kernel_wake_at(struct kernel *kernel, uint64_t bytes);
 
 /*
  * Follows every thread of a process, and starts the wait of each blocked one if the image has

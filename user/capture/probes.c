@@ -16,6 +16,9 @@
 #define ATTACH_COST_NS (2.0 * NS_PER_MS)
 /* The clock measures what traps cost. This floor holds even if it samples them badly. */
 #define MIN_EVENT_COST_NS 500
+/* The governors must look often once traps take one part in this many of the time. */
+#define BUSY_TRAP_PARTS 10
+#define BUSY_AFTERMATH_NS (20 * NS_PER_MS)
 
 static const struct {
 	double part_of_overhead;
@@ -46,6 +49,7 @@ struct probes {
 	unsigned attaching;
 	struct group groups[PROBE_GROUPS];
 	int64_t governed_ns, cpu_ns;
+	int64_t busy_until_ns;
 	int64_t step_blocks, step_net_bytes; /* since the last step */
 	struct allocator_tariff tariff;
 	bool paused;
@@ -387,6 +391,8 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 
 	int64_t due_ns = MAX(group->trap_ns, group->events * MIN_EVENT_COST_NS) - group->charged_ns;
 	group->charged_ns += due_ns;
+	if (due_ns * BUSY_TRAP_PARTS > run_ns)
+		probes->busy_until_ns = probes->governed_ns + BUSY_AFTERMATH_NS;
 	if (which == GROUP_ALLOCATIONS) {
 		due_ns = tariff_price(&probes->tariff,
 				      (struct allocator_step){
@@ -423,6 +429,11 @@ void probes_govern(struct probes *probes)
 		}
 	}
 	probes->cpu_ns = 0;
+}
+
+bool probes_are_quiet(const struct probes *probes)
+{
+	return !probes->attaching && probes->governed_ns >= probes->busy_until_ns;
 }
 
 double probes_coverage(const struct probes *probes, enum probe_group which)

@@ -39,6 +39,8 @@ void probes_count_event(struct probes *probes, enum probe_group group);
 /* An event of GROUP_ALLOCATIONS, with the bytes that it added to the heap's blocks or took away. */
 void probes_count_block(struct probes *probes, int64_t heap_bytes);
 void probes_govern(struct probes *probes);
+/* Whether the next probes_govern() can wait. */
+bool probes_are_quiet(const struct probes *probes);
 
 /* Brings the coverage up to date for the images that have not been released. */
 void probes_count_coverage(struct probes *probes, int64_t time_ns);

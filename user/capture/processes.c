@@ -20,7 +20,7 @@
 #define EAGER_AWAITS_COST_FACTOR 25
 #define AWAITS_COST_FACTOR 80
 #define AWAITS_BURST_NS (100 * NS_PER_MS)
-#define MIN_AWAITS_PAUSE_NS (5 * NS_PER_MS)
+#define MIN_AWAITS_PAUSE_NS (7 * NS_PER_MS)
 
 struct image *processes_find(const struct capture *capture, uint32_t id)
 {
@@ -137,10 +137,20 @@ int64_t processes_search(struct capture *capture)
 	return next_ns;
 }
 
-void processes_sample_awaits(struct capture *capture)
+static bool has_awaits(const struct capture *capture)
 {
-	if (capture->options->no_awaits || now_ns() < capture->next_awaits_ns)
-		return;
+	FOR_EACH_IMAGE (image, capture->images)
+		if (image->uses_asyncio && !image->ended_ns)
+			return !capture->options->no_awaits;
+	return false;
+}
+
+int64_t processes_sample_awaits(struct capture *capture)
+{
+	if (!has_awaits(capture))
+		return INT64_MAX;
+	if (now_ns() < capture->next_awaits_ns)
+		return capture->next_awaits_ns;
 	/* By our own CPU time, so that being preempted does not thin out the samples. */
 	int64_t start_ns = thread_cpu_ns();
 	FOR_EACH_IMAGE (image, capture->images)
@@ -151,4 +161,5 @@ void processes_sample_awaits(struct capture *capture)
 	int64_t factor = capture->awaits_cost_ns < AWAITS_BURST_NS ? EAGER_AWAITS_COST_FACTOR
 								   : AWAITS_COST_FACTOR;
 	capture->next_awaits_ns = now_ns() + MAX(cost_ns * factor, MIN_AWAITS_PAUSE_NS);
+	return capture->next_awaits_ns;
 }

@@ -94,7 +94,8 @@ void processes_end_all(struct capture *capture, int64_t time_ns);
 bool processes_is_stale(const struct image *image, int64_t time_ns);
 /* Looks for interpreters that are due. Returns when the next one is, or INT64_MAX. */
 int64_t processes_search(struct capture *capture);
-void processes_sample_awaits(struct capture *capture);
+/* Returns when to call it next. */
+int64_t processes_sample_awaits(struct capture *capture);
 
 /* describe.c: the parts of a profile that are not figures. */
 void describe_interpreter(struct capture *capture, const struct image *image);

@@ -9,6 +9,12 @@
 #define RING_BYTES (8U << 20)
 #define LARGE_RING_BYTES (64U << 20)
 #define POLL_NS (8 * NS_PER_MS)
+/* Waking is most of what a quiet capture costs us. A flood of events cuts the longer pause short.
+ */
+#define QUIET_POLL_NS (40 * NS_PER_MS)
+#define FLOOD_BYTES (256 << 10)
+/* A process has much to be looked up while it starts, and may be gone soon. */
+#define YOUTH_NS (250 * NS_PER_MS)
 #define NICENESS (-10)
 #define TIDYING_PAUSE_NS (100 * NS_PER_MS)
 
@@ -109,6 +115,14 @@ static gboolean tidy_image(void *id, void *value, void *context)
 	return FALSE;
 }
 
+static bool is_quiet(const struct capture *capture, int64_t time_ns)
+{
+	FOR_EACH_IMAGE (image, capture->images)
+		if (time_ns - image->born_ns < YOUTH_NS)
+			return false;
+	return !capture->gpu && probes_are_quiet(capture->probes);
+}
+
 static int64_t step(struct capture *capture)
 {
 	bool more = kernel_drain(capture->kernel);
@@ -120,7 +134,13 @@ static int64_t step(struct capture *capture)
 		runtime_finder_trim(capture->finder);
 		capture->next_tidying_ns = time_ns + TIDYING_PAUSE_NS;
 	}
-	return more ? 0 : time_ns + (capture->wanted_on ? POLL_NS : TIDYING_PAUSE_NS);
+	bool quiet = is_quiet(capture, time_ns);
+	kernel_wake_at(capture->kernel, quiet ? FLOOD_BYTES : 0);
+	if (more)
+		return 0;
+	if (!capture->wanted_on)
+		return time_ns + TIDYING_PAUSE_NS;
+	return time_ns + (quiet ? QUIET_POLL_NS : POLL_NS);
 }
 
 static bool prepare(struct capture *capture, GError **error)

@@ -14,6 +14,11 @@ WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 addres
 	return memory_read(remote_of(walk)->memory_fd, address, to, size) ? 0 : -1;
 }
 
+WALK_INLINE struct settled *walk_settled(__u64 key)
+{
+	return NULL;
+}
+
 WALK_INLINE int walk_code_is_new(struct walk *walk)
 {
 	return !code_table_find(remote_of(walk)->codes, walk->code_id);
