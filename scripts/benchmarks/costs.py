@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import json
 import os
 import platform
 import re
@@ -22,9 +23,17 @@ BYSTANDER_TARGET = 1.02
 WARM_UP_SEC = 1.5
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
 BPF_ENABLE_STATS = 32
+UPROBE_PROGRAM = "2"
 
 # Each prints the seconds that one event took, at best.
 EVENTS = {
+    # The gaps in a loop that reads the clock, less those long enough to be another task's turn.
+    "Interrupts in a millisecond": (
+        "lost, start = 0, time.monotonic()\nlast = start\n"
+        "while (now := time.monotonic()) < start + 0.5:\n"
+        "    lost += now - last if 1e-6 < now - last < 1e-4 else 0\n    last = now\n"
+        "print(lost / 500)"
+    ),
     "A system call": "best(os.getppid, 200_000)",
     "A context switch": (
         "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
@@ -37,7 +46,7 @@ EVENTS = {
     ),
 }
 PRELUDE = (
-    "import mmap, os, timeit\n"
+    "import mmap, os, time, timeit\n"
     "def best(work, n, events=1):\n"
     "    print(min(timeit.repeat(work, number=n, repeat=7)) / n / events)\n"
 )
@@ -72,29 +81,39 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
-def bpf_objects(pid: int, kind: str, field: str) -> int:
-    """The sum of a field over the maps or programs that a process holds."""
-    values = {}
+def bpf_objects(pid: int, kind: str) -> list[dict[str, str]]:
+    """What the kernel says of each map or program that a process holds."""
+    objects = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
             fields = dict(re.findall(r"(\w+):\s*(\d+)", path.read_text()))
-            if f"{kind}_id" in fields and field in fields:
-                values[fields[f"{kind}_id"]] = int(fields[field])
-    return sum(values.values())
+            if f"{kind}_type" in fields:
+                objects[fields[f"{kind}_id"]] = fields
+    return list(objects.values())
 
 
 def memory_mb(pid: int) -> float:
     """Its private memory and its BPF maps. The ring is among those, and libraries are shared."""
     kilobytes = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kilobytes[0]) / 2**10 + bpf_objects(pid, "map", "memlock") / 2**20
+    maps = sum(int(fields["memlock"]) for fields in bpf_objects(pid, "map"))
+    return int(kilobytes[0]) / 2**10 + maps / 2**20
 
 
 def bpf_seconds(pid: int) -> float:
-    return bpf_objects(pid, "prog", "run_time_ns") / 1e9
+    """Without the programs of the uprobes, whose time is part of the traps'."""
+    programs = [each for each in bpf_objects(pid, "prog") if each["prog_type"] != UPROBE_PROGRAM]
+    return sum(int(each["run_time_ns"]) for each in programs) / 1e9
+
+
+def trap_percent(setup: Setup) -> float:
+    profile = json.loads((setup.directory / "profile.json").read_text())
+    return float(
+        100 * profile["scalene_bpf"]["totals"]["overhead_sec"] / profile["elapsed_time_sec"]
+    )
 
 
 def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
-    print_heading("Load", "In BPF programs", "The profiler's process", "Memory, with its maps")
+    print_heading("Load", "Traps", "Other BPF programs", "Our process", "Our memory")
     # The kernel times BPF programs for as long as this descriptor is open.
     timing = ctypes.CDLL(None).syscall(SYS_BPF[platform.machine()], BPF_ENABLE_STATS, bytes(4), 4)
     met = True
@@ -105,7 +124,8 @@ def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
             time.sleep(seconds)
             bpf = 100 * (bpf_seconds(pid) - bpf_before) / seconds
             own, mb = 100 * (cpu_seconds(pid) - own_before) / seconds, memory_mb(pid)
-        print_row(load, f"{bpf:.1f}%", f"{own:.1f}%", f"{mb:.0f} MB")
+        shares = (f"{percent:.1f}%" for percent in (trap_percent(setup), bpf, own))
+        print_row(load, *shares, f"{mb:.0f} MB")
         met &= own <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
     os.close(timing)
     return met
