@@ -8,10 +8,19 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "live"))
+from reruns import ATTEMPT
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    ATTEMPT.begin(getattr(item, "execution_count", 1))
 
 
 def pytest_terminal_summary(terminalreporter):
-    """With SCALENE_BPF_FIGURES=1, list what each known-answer test measured."""
+    """Say why each rerun was needed. With SCALENE_BPF_FIGURES=1, list what each test measured."""
+    for report in terminalreporter.getreports("rerun"):
+        reason = getattr(report.longrepr, "reprcrash", report.longrepr)
+        terminalreporter.write_line(f"{report.nodeid} was rerun for {reason}")
     if os.environ.get("SCALENE_BPF_FIGURES"):
         for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
             for name, value in report.user_properties:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import interpreters
 import pytest
+from reruns import MAY_RERUN
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -32,9 +33,7 @@ ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
 ENVIRONMENT.pop("COLUMNS", None)
 
 
-# A virtual machine can lose its CPUs in mid-measurement, so such a test gets one more try.
-# The summary lists each rerun.
-MEASURES = [pytest.mark.usefixtures("bpf"), pytest.mark.flaky(reruns=1)]
+MEASURES = [pytest.mark.usefixtures("bpf"), MAY_RERUN]
 
 # A shell's background jobs ignore SIGINT, and the programs that we start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

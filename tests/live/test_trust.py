@@ -25,6 +25,7 @@ from harness import (
     run,
     started,
 )
+from reruns import MAY_RERUN
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -282,7 +283,7 @@ def test_a_damaged_file_under_the_name_of_libpython(tmp_path):
             assert target.poll() is None
 
 
-@pytest.mark.flaky(reruns=1)
+@MAY_RERUN
 @pytest.mark.parametrize("options", [[], ["--no-bpf"]], ids=str)
 @each_python(
     lambda python: python.version[:2] in [(3, 9), (3, 11), (3, 14)] and not python.free_threaded

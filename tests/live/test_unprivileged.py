@@ -25,8 +25,9 @@ from harness import (
     started,
     with_sudo_policy,
 )
+from reruns import MAY_RERUN
 
-pytestmark = pytest.mark.flaky(reruns=1)
+pytestmark = MAY_RERUN
 SAMPLER = ["--no-bpf"]
 
 
