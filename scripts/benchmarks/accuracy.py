@@ -8,8 +8,9 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from .running import PROGRAMS, Setup, must_run, print_heading, print_row
+from .running import PROGRAMS, Setup, must_run, print_heading, print_row, spread
 
+TOOLS = ("default", "scalene")
 SHARES = ("n_cpu_percent_python", "n_cpu_percent_c", "n_sys_percent")
 
 
@@ -29,6 +30,7 @@ CASES = [
     Case("`time.sleep`, as system", "time_kinds", "sleep", SHARES[2]),
     Case("A busy thread beside four that sleep", "sleepers", "busy", SHARES[1]),
     Case("A block of 3 MB", "big_blocks", "3", "n_malloc_mb", 3),
+    Case("A block of 100 MB", "big_blocks", "100", "n_malloc_mb", 100),
     Case("A block of 512 MB", "big_blocks", "512", "n_malloc_mb", 512),
     Case("10 MB, made and freed five times", "big_blocks", "five_times", "n_malloc_mb", 50),
     Case("`realloc` from 20 to 200 MB", "big_blocks", "realloc", "n_malloc_mb", 180),
@@ -61,11 +63,13 @@ def ratio(case: Case, profile: Any, truth: Any) -> float:
     return amount / (case.truth or float(truth[case.mark]))
 
 
-def report(setup: Setup, tools: list[str]) -> None:
-    print_heading("Reported over true", *tools)
-    programs = {case.program for case in CASES}
-    profiles = {(tool, name): profile_of(setup, tool, name) for tool in tools for name in programs}
+def report(setup: Setup, rounds: dict[str, int]) -> None:
+    print_heading("Reported over true", *rounds)
+    profiles = {
+        (tool, name): [profile_of(setup, tool, name) for _ in range(count)]
+        for name in {case.program for case in CASES}
+        for tool, count in rounds.items()
+    }
     for case in CASES:
-        print_row(
-            case.title, *(f"{ratio(case, *profiles[tool, case.program]):.2f}" for tool in tools)
-        )
+        ratios = ([ratio(case, *run) for run in profiles[tool, case.program]] for tool in rounds)
+        print_row(case.title, *map(spread, ratios))

@@ -100,9 +100,7 @@ def report(setup: Setup, loads: list[str], seconds: float, rounds: dict[str, int
             cpu_cells.append("" if stopped or failed else f"{statistics.median(cpu):.2f}")
             if stopped or not failed:
                 medians[tool].append(statistics.median(wall))
-        print_row(
-            load, f"{statistics.median(run.wall for run, _ in pairs['bare']):.1f} s", *wall_cells
-        )
+        print_row(load, spread((run.wall for run, _ in pairs["bare"]), ".1f") + " s", *wall_cells)
         cpu_rows.append([load, *cpu_cells])
     slowdowns = [medians[tool] or [math.nan] for tool in rounds]
     print_row("Median", "", *(f"{statistics.median(each):.2f}" for each in slowdowns))
