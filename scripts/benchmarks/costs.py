@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from .running import ENVIRONMENT, LOADS, Setup, must_run, print_heading, print_row, spread
 
@@ -131,6 +131,11 @@ def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
     return met
 
 
+def undisturbed(seconds: Sequence[float]) -> float:
+    """The mean of the fastest quarter. A busy host only ever adds time."""
+    return statistics.mean(sorted(seconds)[: max(1, len(seconds) // 4)])
+
+
 def report_bystanders(setup: Setup, rounds: int) -> bool:
     sleeper = [setup.python, "-c", "import time; time.sleep(9999)"]
     loads = {
@@ -150,17 +155,16 @@ def report_bystanders(setup: Setup, rounds: int) -> bool:
         with profiling(setup, sleeper):
             pairs.append(list(zip(alone, measure())))
 
-    print_heading("Beside a profiled process", "Alone", "Cost")
+    print_heading("Beside a profiled process", "Alone", "Cost in fast runs", "Cost in each round")
     met = True
     for name, runs in zip([*EVENTS, *loads], zip(*pairs)):
-        typical = statistics.median(before for before, _ in runs)
+        before, beside = (undisturbed(side) for side in zip(*runs))
         if name in EVENTS:
-            print_row(
-                name,
-                f"{typical * 1e9:.0f} ns",
-                spread(((b - a) * 1e9 for a, b in runs), "+.0f") + " ns",
-            )
+            each = spread(((b - a) * 1e9 for a, b in runs), "+,.0f")
+            cells = (f"{before * 1e9:,.0f}", f"{(beside - before) * 1e9:+,.0f}", each)
+            print_row(name, *(f"{cell} ns" for cell in cells))
         else:
-            print_row(name, f"{typical:.2f} s", spread((b / a for a, b in runs), ".3f"))
-            met &= statistics.median(b / a for a, b in runs) <= BYSTANDER_TARGET
+            each = spread(b / a for a, b in runs)
+            print_row(name, f"{before:.2f} s", f"{beside / before:.2f}", each)
+            met &= beside / before <= BYSTANDER_TARGET
     return met
