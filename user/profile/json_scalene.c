@@ -100,13 +100,21 @@ static int heaviest_first(const void *left, const void *right, void *shape)
 		       rank(&((const struct stack_sum *)left)->figures));
 }
 
+/* `texts` keeps each frame's JSON by its index: a few frames make up most stacks. */
 static void write_pair(const struct profile *profile, const struct shape *shape,
-		       const struct stack_sum *sum, const struct frame *stand_in, FILE *out)
+		       const struct stack_sum *sum, const struct frame *stand_in, GHashTable *texts,
+		       FILE *out)
 {
 	fputs("[[", out);
-	for (guint i = 0; i < sum->depth; i++)
-		put_json(out, i ? "," : "",
-			 shape->frame_json(profile_frame(profile, sum->frames[i])));
+	for (guint i = 0; i < sum->depth; i++) {
+		char *text = g_hash_table_lookup(texts, GUINT_TO_POINTER(sum->frames[i]));
+		if (!text) {
+			text = json_text(shape->frame_json(profile_frame(profile, sum->frames[i])));
+			g_hash_table_insert(texts, GUINT_TO_POINTER(sum->frames[i]), text);
+		}
+		fputs(i ? "," : "", out);
+		fputs(text, out);
+	}
 	if (!sum->depth)
 		put_json(out, "", shape->frame_json(stand_in));
 	put_json(out, "],", shape->weight_json(profile, &sum->figures));
@@ -119,6 +127,7 @@ static GArray *write_shape(const struct profile *profile, const struct shape *sh
 	GArray *sums = stack_sums(profile, shape->cut, NULL);
 	g_array_sort_with_data(sums, heaviest_first, (void *)shape);
 	fprintf(out, ",\n\"%s\":[", shape->key);
+	g_autoptr(GHashTable) texts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	struct stack_sum rest = { 0 };
 	guint written = 0;
 	size_t frames = 0;
@@ -128,14 +137,14 @@ static GArray *write_shape(const struct profile *profile, const struct shape *sh
 		if (written + 1 < MAX_STACKS && frames <= MAX_FRAMES &&
 		    shape->rank(&sum->figures) > shape->slight) {
 			fputs(separator(written++), out);
-			write_pair(profile, shape, sum, &no_frame, out);
+			write_pair(profile, shape, sum, &no_frame, texts, out);
 		} else {
 			figures_add(&rest.figures, &sum->figures);
 		}
 	}
 	if (shape->rank(&rest.figures) > 0) {
 		fputs(separator(written), out);
-		write_pair(profile, shape, &rest, &other_stacks, out);
+		write_pair(profile, shape, &rest, &other_stacks, texts, out);
 	}
 	fputc(']', out);
 	return g_array_set_size(sums, written);
@@ -279,7 +288,6 @@ GHashTable *scalene_cpu_times(const struct profile *profile)
 	}
 	g_autoptr(GArray) moments = moments_of(profile);
 	for (guint i = 0; i < moments->len; i++)
-
 		charge_time(cpu_times, profile, files, &g_array_index(moments, struct moment, i));
 	return cpu_times;
 }

@@ -4,13 +4,14 @@
 
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
+#define ESCAPED_LESS "\\u003c"
 #define MAX_PLAIN_FIGURE 1e9
 
 static int write_escaped(const char *text, size_t size, void *out)
 {
 	for (const char *less = NULL; (less = memchr(text, '<', size));) {
 		fwrite_unlocked(text, 1, (size_t)(less - text), out);
-		fputs("\\u003c", out);
+		fputs(ESCAPED_LESS, out);
 		size -= (size_t)(less + 1 - text);
 		text = less + 1;
 	}
@@ -33,6 +34,21 @@ void put_json(FILE *out, const char *before, json_t *value)
 void put_members(FILE *out, const char *before, json_t *object)
 {
 	put(out, before, object, JSON_EMBED);
+}
+
+static int append_text(const char *text, size_t size, void *string)
+{
+	g_string_append_len(string, text, (gssize)size);
+	return 0;
+}
+
+char *json_text(json_t *value)
+{
+	GString *text = g_string_new(NULL);
+	json_dump_callback(value, append_text, text, DUMP_FLAGS);
+	json_decref(value);
+	g_string_replace(text, "<", ESCAPED_LESS, 0);
+	return g_string_free(text, FALSE);
 }
 
 void put_indexes(FILE *out, const char *before, const GArray *indexes)

@@ -12,6 +12,8 @@
 void put_json(FILE *out, const char *before, json_t *value);
 /* The same for an object, without its braces. */
 void put_members(FILE *out, const char *before, json_t *object);
+/* Returns what put_json() would write. */
+char *json_text(json_t *value);
 /* Writes `before` and then an array of uint32_t. */
 void put_indexes(FILE *out, const char *before, const GArray *indexes);
 /* Writes `before` and then a number, as figure_json() would, but several times as fast. */
