@@ -89,16 +89,15 @@ def report(setup: Setup, loads: list[str], seconds: float, rounds: dict[str, int
         pairs = measure(setup, load, seconds, rounds)
         wall_cells, cpu_cells = [], []
         for tool in rounds:
-            runs = pairs[tool]
+            runs = [(a, b) for a, b in pairs[tool] if a.status in (0, -signal.SIGKILL)]
             wall = [(a.wall - fixed[tool][0]) / (b.wall - fixed["bare"][0]) for a, b in runs]
             cpu = [(a.cpu - fixed[tool][1]) / (b.cpu - fixed["bare"][1]) for a, b in runs]
-            stopped = any(run.status == -signal.SIGKILL for run, _ in runs)
-            failed = any(run.status for run, _ in runs)
-            wall_cells.append(
-                f"over {min(wall):.1f}" if stopped else "failed" if failed else spread(wall)
-            )
-            cpu_cells.append("" if stopped or failed else f"{statistics.median(cpu):.2f}")
-            if stopped or not failed:
+            failures = len(pairs[tool]) - len(runs)
+            stopped = any(run.status for run, _ in runs)
+            cell = [f"over {min(wall):.1f}" if stopped else spread(wall)] if runs else []
+            wall_cells.append("; ".join(cell + [f"{failures} failed"] * bool(failures)))
+            cpu_cells.append(f"{statistics.median(cpu):.2f}" if runs and not stopped else "")
+            if runs:
                 medians[tool].append(statistics.median(wall))
         print_row(load, spread((run.wall for run, _ in pairs["bare"]), ".1f") + " s", *wall_cells)
         cpu_rows.append([load, *cpu_cells])
