@@ -13,13 +13,16 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator
 
-from .running import ENVIRONMENT, LOADS, Setup, must_run, print_heading, print_row, spread
+from .running import ENVIRONMENT, LOADS, Setup, Timing, must_run, print_heading, print_row, spread
 
 CPU_TARGET_PERCENT = 3
 MEMORY_TARGET_MB = 64
 BYSTANDER_TARGET = 1.02
+BYSTANDERS = ("asyncio_sockets", "sqlite_index")
+PAIRS_PER_ROUND = 4  # a load's runs differ by more than the cost that is looked for
+SWITCH_SEC = 0.1
 WARM_UP_SEC = 1.5
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
 BPF_ENABLE_STATS = 32
@@ -131,40 +134,34 @@ def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
     return met
 
 
-def undisturbed(seconds: Sequence[float]) -> float:
-    """The mean of the fastest quarter. A busy host only ever adds time."""
-    return statistics.mean(sorted(seconds)[: max(1, len(seconds) // 4)])
+def off_and_on(
+    setup: Setup, profiler: int, command: list[str], rounds: int
+) -> Iterator[tuple[Timing, Timing]]:
+    """Pairs of runs, as close in time as can be. The order turns around every round."""
+    for turn in range(rounds):
+        runs = {}
+        for switch in ("--on", "--off") if turn % 2 else ("--off", "--on"):
+            must_run([setup.binary, "ctl", switch, "--pid", str(profiler)])
+            time.sleep(SWITCH_SEC)
+            runs[switch] = must_run(command)
+        yield runs["--off"], runs["--on"]
 
 
 def report_bystanders(setup: Setup, rounds: int) -> bool:
-    sleeper = [setup.python, "-c", "import time; time.sleep(9999)"]
-    loads = {
-        load: setup.command("bare", LOADS / f"{load}.py", 1)
-        for load in ("asyncio_sockets", "sqlite_index")
-    }
-
-    def measure() -> list[float]:
-        events = [
-            float(must_run([setup.python, "-c", PRELUDE + code]).output) for code in EVENTS.values()
-        ]
-        return events + [must_run(command).wall for command in loads.values()]
-
-    pairs = []
-    for _ in range(rounds):
-        alone = measure()
-        with profiling(setup, sleeper):
-            pairs.append(list(zip(alone, measure())))
-
-    print_heading("Beside a profiled process", "Alone", "Cost in fast runs", "Cost in each round")
+    print_heading("Beside a profiled process", "Off", "Cost while on")
     met = True
-    for name, runs in zip([*EVENTS, *loads], zip(*pairs)):
-        before, beside = (undisturbed(side) for side in zip(*runs))
-        if name in EVENTS:
-            each = spread(((b - a) * 1e9 for a, b in runs), "+,.0f")
-            cells = (f"{before * 1e9:,.0f}", f"{(beside - before) * 1e9:+,.0f}", each)
-            print_row(name, *(f"{cell} ns" for cell in cells))
-        else:
-            each = spread(b / a for a, b in runs)
-            print_row(name, f"{before:.2f} s", f"{beside / before:.2f}", each)
-            met &= beside / before <= BYSTANDER_TARGET
+    with profiling(setup, [setup.python, "-c", "import time; time.sleep(9999)"]) as pid:
+        for name, code in EVENTS.items():
+            runs = off_and_on(setup, pid, [setup.python, "-c", PRELUDE + code], rounds)
+            pairs = [(1e9 * float(off.output), 1e9 * float(on.output)) for off, on in runs]
+            typical = statistics.median(off for off, _ in pairs)
+            cost = spread((on - off for off, on in pairs), "+,.0f")
+            print_row(name, f"{typical:,.0f} ns", f"{cost} ns")
+        for load in BYSTANDERS:
+            command = setup.command("bare", LOADS / f"{load}.py", 1)
+            runs = off_and_on(setup, pid, command, PAIRS_PER_ROUND * rounds)
+            pairs = [(off.wall, on.wall) for off, on in runs]
+            ratios = [on / off for off, on in pairs]
+            print_row(load, f"{statistics.median(off for off, _ in pairs):.2f} s", spread(ratios))
+            met &= statistics.median(ratios) <= BYSTANDER_TARGET
     return met
