@@ -181,7 +181,8 @@ static int64_t sample_thread(struct sampled_threads *threads, struct sampled_thr
 	enum thread_news news = thread_stats_update(&thread->stats, &thread->files);
 	if (news == THREAD_GONE)
 		return -1;
-	if (news == THREAD_MOVED || !thread->latest) {
+	/* A thread may have gone to sleep before its state was found, and never move again. */
+	if (news == THREAD_MOVED || !thread->latest || !thread->latest->stack->depth) {
 		walk(threads, thread, round);
 		if (!thread->latest->thread->task.name[0] ||
 		    strcmp(before.name, thread->stats.name) != 0)
