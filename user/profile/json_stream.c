@@ -36,17 +36,11 @@ void put_members(FILE *out, const char *before, json_t *object)
 	put(out, before, object, JSON_EMBED);
 }
 
-static int append_text(const char *text, size_t size, void *string)
-{
-	g_string_append_len(string, text, (gssize)size);
-	return 0;
-}
-
 char *json_text(json_t *value)
 {
-	GString *text = g_string_new(NULL);
-	json_dump_callback(value, append_text, text, DUMP_FLAGS);
+	g_autofree char *plain = json_dumps(value, DUMP_FLAGS);
 	json_decref(value);
+	GString *text = g_string_new(plain);
 	g_string_replace(text, "<", ESCAPED_LESS, 0);
 	return g_string_free(text, FALSE);
 }
