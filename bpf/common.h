@@ -31,6 +31,7 @@ struct wait_slot {
 	__u64 wait_ns;
 	__u64 idle_ns;
 	__u64 gil_held_ns;
+	__u64 brief_ns;
 };
 
 /* An allocator call that has been entered and has not returned. */
@@ -42,8 +43,15 @@ struct allocator_call {
 	__u32 window;
 };
 
+/* The last page fault, if it was on a page that stands for PAGES_PER_SAMPLE. */
+struct sampled_fault {
+	__u64 address; /* otherwise 0 */
+	__u64 ip;
+	bool is_write_to_present;
+};
+
 struct thread {
-	__u32 image;
+	__u32 process;
 	__u32 tid;
 	__u32 state;
 	__u32 shares_idle;
@@ -62,15 +70,24 @@ struct thread {
 	__u64 waited_ns;      /* in all */
 	__u64 gc_started_ns;
 	__u64 waited_before_gc_ns;
+	struct event mapping_call; /* being reported. Linux 6.1 has no stack left for it */
 	struct allocator_call call;
+	struct sampled_fault sampled_fault;
+	struct known_area {
+		__u64 start, end;
+		bool reserved;
+	} last_area;                  /* that was looked up */
+	struct known_area last_stack; /* that it mapped, for a thread that it starts */
 	__u64 mappings_paid_until_ns;
+	__u64 last_call; /* a hash of the mapping call that the tracepoint last reported */
+	__u64 faults;    /* the kernel's count, as far as it has been told of; or 0 */
 	struct mapping_slot {
 		__u64 signature, walked_at_ns;
 	} mapping_slots[MAPPING_SLOTS];
 	struct wait_slot slots[WAIT_SLOTS];
 };
 
-struct image_state {
+struct process_state {
 	__u64 brk;
 	__s64 resident_pages;
 	__u64 unreported_pages;
@@ -88,17 +105,17 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_IMAGES);
+	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
-	__type(value, struct image_config);
-} image_configs __weak SEC(".maps");
+	__type(value, struct process_config);
+} process_configs __weak SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_IMAGES);
+	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
-	__type(value, struct image_state);
-} image_states __weak SEC(".maps");
+	__type(value, struct process_state);
+} process_states __weak SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -114,11 +131,15 @@ struct {
 
 /* Defined in stack.bpf.c. */
 extern bool paused;
+/* While its hook is over budget. */
+extern bool switches_are_off, faults_are_off;
 extern __u64 losses[KERNEL_LOSSES];
 extern __u32 page_shift;
 extern __u64 ring_bytes;
 /* While user space sleeps long, it is woken when the ring holds this much. Otherwise 0. */
 extern __u64 wake_at_bytes;
+/* When the guard took the probes away, until user space has closed their windows. Otherwise 0. */
+extern __s64 probes_dropped_ns;
 
 /* Where one has no result to give it returns 0: Linux 6.1's verifier takes no void function. */
 int stack_find_top(struct walk *walk, struct thread *thread);
@@ -129,7 +150,7 @@ int stack_gil_role(struct walk *walk, __u64 futex);
 int stack_add_native(struct walk *walk);
 int wait_end(struct thread *thread, __u64 now_ns);
 int wait_adopt(struct thread *thread, __u64 thread_pointer);
-int wait_close(struct thread *thread);
+int wait_close(struct thread *thread, __u32 next_state);
 int wait_peek(struct thread *thread);
 
 /* A token bucket as one number: allows an event every `pause_ns`, or so many at once as fill
@@ -153,7 +174,7 @@ static __always_inline void count_loss(enum kernel_loss cause)
 static __always_inline struct thread *followed_thread(struct task_struct *task)
 {
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-	return thread && thread->image && thread->state != THREAD_ENDED ? thread : NULL;
+	return thread && thread->process && thread->state != THREAD_ENDED ? thread : NULL;
 }
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
@@ -161,16 +182,16 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 	return paused ? NULL : followed_thread(task);
 }
 
-static __always_inline struct image_config *config_of(const struct thread *thread)
+static __always_inline struct process_config *config_of(const struct thread *thread)
 {
-	__u32 image = thread->image;
-	return bpf_map_lookup_elem(&image_configs, &image);
+	__u32 process = thread->process;
+	return bpf_map_lookup_elem(&process_configs, &process);
 }
 
-static __always_inline struct image_state *state_of(const struct thread *thread)
+static __always_inline struct process_state *state_of(const struct thread *thread)
 {
-	__u32 image = thread->image;
-	return bpf_map_lookup_elem(&image_states, &image);
+	__u32 process = thread->process;
+	return bpf_map_lookup_elem(&process_states, &process);
 }
 
 /* How many eighths of the ring may be full. A flood of one kind must not crowd out the next. */
@@ -207,17 +228,17 @@ static __always_inline void event_init(struct event *event, enum event_kind kind
 {
 	__builtin_memset(event, 0, sizeof(*event));
 	event->kind = kind;
-	event->image = thread->image;
+	event->process = thread->process;
 	event->tid = thread->tid;
 	event->time_ns = bpf_ktime_get_ns();
 }
 
 /* Claims working memory for an event of the current thread. Pair it with walk_release(). */
 static __always_inline struct walk *walk_claim(enum event_kind kind, const struct thread *thread,
-					       const struct image_config *config)
+					       const struct process_config *config)
 {
 	struct walk *walk = NULL;
-	for (__u32 i = 0; i < WALKS_PER_CPU && !walk; i++) {
+	for (__u64 i = 0; i < WALKS_PER_CPU && !walk; i++) {
 		__u32 key = i;
 		walk = bpf_map_lookup_elem(&walks, &key);
 		if (walk && __sync_lock_test_and_set(&walk->in_use, 1))
@@ -226,7 +247,7 @@ static __always_inline struct walk *walk_claim(enum event_kind kind, const struc
 	if (!walk)
 		return NULL;
 	walk->py = config->layout;
-	walk->salt = (__u64)config->code_salt << 32 | thread->image;
+	walk->salt = (__u64)config->code_salt << 32 | thread->process;
 	walk->thread_pointer = THREAD_POINTER(bpf_get_current_task_btf());
 	event_init(&walk->event, kind, thread);
 	return walk;
@@ -244,9 +265,10 @@ static __always_inline long walk_send(struct walk *walk, enum urgency urgency)
 	__u64 words = walk->event.depth;
 	if (walk->event.flags & FLAG_NATIVE_STACK)
 		words += NATIVE_STACK_WORDS;
-	__asm__ volatile("" : "+r"(words));
-	if (words > MAX_FRAMES + NATIVE_STACK_WORDS)
-		return -1;
+	/* In C, the compiler may check one copy and use another, whose bounds 6.1 does not know. */
+	__asm__ volatile("if %0 <= %1 goto +1; %0 = %1"
+			 : "+r"(words)
+			 : "i"(MAX_FRAMES + NATIVE_STACK_WORDS));
 	return ring_send(&walk->event, sizeof(walk->event) + 8 * words, urgency);
 }
 
@@ -262,7 +284,7 @@ static __always_inline void walk_finish(struct walk *walk, struct thread *thread
 }
 
 /* What the interpreter frees while it shuts down says nothing about the program. */
-static __always_inline bool is_finalizing(const struct image_config *config)
+static __always_inline bool is_finalizing(const struct process_config *config)
 {
 	__u64 finalizing = 0;
 	bpf_probe_read_user(&finalizing, sizeof(finalizing),
@@ -271,23 +293,36 @@ static __always_inline bool is_finalizing(const struct image_config *config)
 }
 
 static __always_inline bool in_probed_allocator(const struct thread *thread,
-						const struct image_config *config)
+						const struct process_config *config)
 {
-	return config->alloc_window && thread->call.window == config->alloc_window;
+	return config->alloc_window && thread->call.window == config->alloc_window &&
+	       !probes_dropped_ns;
 }
 
-static __always_inline __s64 resident_pages(struct mm_struct *mm)
+struct page_counts {
+	__s64 anonymous, others;
+};
+
+static __always_inline struct page_counts count_pages(struct mm_struct *mm)
 {
 	if (bpf_core_type_exists(struct mm_rss_stat)) {
 		/* Linux 6.1 cannot load straight from an array of a typedef. */
 		struct mm_rss_stat pages = { 0 };
 		bpf_core_read(&pages, sizeof(pages),
 			      &((struct mm_struct___atomic_rss *)mm)->rss_stat);
-		return pages.count[MM_FILEPAGES] + pages.count[MM_ANONPAGES] +
-		       pages.count[MM_SHMEMPAGES];
+		return (struct page_counts){ pages.count[MM_ANONPAGES],
+					     pages.count[MM_FILEPAGES] +
+						     pages.count[MM_SHMEMPAGES] };
 	}
-	return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count +
-	       mm->rss_stat[MM_SHMEMPAGES].count;
+	return (struct page_counts){ mm->rss_stat[MM_ANONPAGES].count,
+				     mm->rss_stat[MM_FILEPAGES].count +
+					     mm->rss_stat[MM_SHMEMPAGES].count };
+}
+
+static __always_inline __s64 resident_pages(struct mm_struct *mm)
+{
+	struct page_counts pages = count_pages(mm);
+	return pages.anonymous + pages.others;
 }
 
 #endif

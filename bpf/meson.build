@@ -1,13 +1,7 @@
-clang = find_program('clang', native: true)
-bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'], native: true, required: false)
-# Ubuntu's bpftool is a wrapper that fails unless the running kernel's own tools are installed.
-if not bpftool.found() or run_command(bpftool, 'version', check: false).returncode() != 0
-  found = run_command('sh', '-c', 'ls /usr/lib/linux-tools/*/bpftool | tail -n 1', check: true)
-  bpftool = find_program(found.stdout() == '' ? 'bpftool' : found.stdout().strip(), native: true)
-endif
+clang = find_program(get_option('bpf_compiler'), native: true)
 
 architecture = host_machine.cpu_family()
-includes = libbpf.get_variable('includedir')
+includes = dependency('libbpf').get_variable('includedir')
 bpf_flags = [
   '-g', '-O2', '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-Wall',
   '-I' + meson.project_source_root() / 'vmlinux' / architecture,
@@ -19,12 +13,20 @@ if get_option('werror')
   bpf_flags += '-Werror'
 endif
 
+dispatch_rows = custom_target(
+  input: 'dispatch.table',
+  output: 'dispatch_rows.h',
+  command: [find_program('../scripts/generate_dispatch.py'), '@OUTPUT@', '@INPUT@'],
+)
+bpf_flags += '-I' + meson.current_build_dir()
+
 bpf_objects = []
-foreach name : ['stack', 'ticks', 'waits', 'tasks', 'mappings', 'probes', 'interpreter']
+foreach name : ['stack', 'ticks', 'waits', 'tasks', 'mappings', 'sharing', 'probes']
   bpf_objects += custom_target(
     name + '.bpf.o',
     input: name + '.bpf.c',
     output: name + '.bpf.o',
+    depends: dispatch_rows,
     depfile: name + '.bpf.d',
     command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )

@@ -1,134 +1,33 @@
-/* The governed uprobes: each block that the C allocator hands out, and each large copy. */
-#include "common.h"
+/* One program serves these uprobes, since a start waits while each is verified, walker and all. */
+#include "block_probes.h"
+#include "interpreter_probes.h"
+#include "sample_probes.h"
 
-#define MIN_TRACED_FREE_BYTES 4096
-
-/* Returns the word in which glibc keeps a block's size, or 0 if that is not known. */
-static __always_inline __u64 chunk_header(const struct image_config *config, __u64 pointer)
-{
-	__u64 header = 0;
-	if (config->glibc_chunks)
-		bpf_probe_read_user(&header, sizeof(header), (void *)(pointer - 8));
-	return header;
-}
-
-/* Sent on entry: by the time of the return, another thread may have been given the address. */
-static __always_inline void report_free(struct thread *thread, const struct image_config *config,
-					__u64 pointer, __u16 flags)
-{
-	struct event event;
-	event_init(&event, is_finalizing(config) ? EVENT_FINALIZING : EVENT_FREE, thread);
-	event.flags = flags;
-	event.memory.address = pointer;
-	event.memory.chunk_header = chunk_header(config, pointer);
-
-	/* After a gap, who frees a block helps to tell a sliding window from a leak. */
-	struct walk *walk = NULL;
-	if (event.kind == EVENT_FREE && config->alloc_window > 1 &&
-	    event.memory.chunk_header >= MIN_TRACED_FREE_BYTES)
-		walk = walk_claim(EVENT_FREE, thread, config);
-	if (walk) {
-		walk->event = event;
-		walk_finish(walk, thread, URGENCY_PROBE, LOST_MEMORY_EVENTS);
-	} else if (ring_send(&event, sizeof(event), URGENCY_PROBE) && event.kind == EVENT_FREE) {
-		count_loss(LOST_MEMORY_EVENTS);
-	}
-}
+__s64 probes_dropped_ns;
 
 SEC("uprobe")
-int on_allocator_entry(struct pt_regs *registers)
+int on_probe(struct pt_regs *context)
 {
-	__u64 first = REG_ARG1(registers);
-	__u64 second = REG_ARG2(registers);
-	__u64 third = REG_ARG3(registers);
-	__u64 sp = REG_SP(registers);
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	struct image_config *config = thread ? config_of(thread) : NULL;
-	if (!config || !config->alloc_window)
-		return 0;
-	/* realloc calls malloc and free itself; only the outermost call counts. */
-	struct allocator_call *call = &thread->call;
-	if (in_probed_allocator(thread, config) && sp <= call->sp)
-		return 0;
-
-	__u32 kind = (__u32)bpf_get_attach_cookie(registers);
-	call->window = 0;
-	if ((kind == CALL_FREE || kind == CALL_REALLOC) && first)
-		report_free(thread, config, first, kind == CALL_REALLOC ? FLAG_REALLOC : 0);
-	if (kind == CALL_FREE)
-		return 0;
-
-	if (kind == CALL_MALLOC)
-		call->size = first;
-	else if (kind == CALL_CALLOC)
-		call->size = first * second;
-	else
-		call->size = kind == CALL_POSIX_MEMALIGN ? third : second;
-	call->kind = kind;
-	call->pointer = first;
-	call->sp = sp;
-	call->window = config->alloc_window;
-	return 0;
-}
-
-SEC("uretprobe")
-int on_allocator_return(struct pt_regs *registers)
-{
-	__u64 result = REG_RESULT(registers);
-	__u64 caller = REG_IP(registers);
-	__u64 sp = REG_SP(registers);
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	struct image_config *config = thread ? config_of(thread) : NULL;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	struct process_config *config = thread ? config_of(thread) : NULL;
 	if (!config)
 		return 0;
-	thread->probed_return_ip = caller;
-	struct allocator_call *call = &thread->call;
-	if (!in_probed_allocator(thread, config) || sp < call->sp + RETURN_ADDRESS_BYTES)
-		return 0;
-	call->window = 0;
+	/* The task's own copy, which unlike the context may be read in any way. */
+	struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+	__u64 cookie = bpf_get_attach_cookie(context);
+	__u64 handler = (cookie & HANDLER_BITS) >> HANDLER_SHIFT;
+	cookie &= ~HANDLER_BITS;
 
-	__u64 block = result;
-	if (call->kind == CALL_POSIX_MEMALIGN) {
-		block = 0;
-		if ((int)result == 0)
-			bpf_probe_read_user(&block, sizeof(block), (void *)call->pointer);
-	}
-	bool resizes = call->kind == CALL_REALLOC && call->pointer;
-	if (!call->size || (!block && !resizes) || is_finalizing(config))
-		return 0;
-
-	struct walk *walk = walk_claim(EVENT_ALLOC, thread, config);
-	if (!walk) {
-		count_loss(LOST_MEMORY_EVENTS);
-		return 0;
-	}
-	walk->event.memory.address = block;
-	walk->event.memory.size = call->size;
-	walk->event.memory.chunk_header = chunk_header(config, block);
-	walk->event.user.ip = caller;
-	if (resizes) {
-		walk->event.flags = FLAG_REALLOC;
-		walk->event.memory.old_address = call->pointer;
-	}
-	walk_finish(walk, thread, URGENCY_PROBE, LOST_MEMORY_EVENTS);
-	return 0;
-}
-
-SEC("uprobe")
-int on_copy(struct pt_regs *registers)
-{
-	__u64 size = REG_ARG3(registers);
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	struct image_config *config = thread ? config_of(thread) : NULL;
-	if (!config || !config->copy_window || size < config->min_copy_bytes)
-		return 0;
-
-	struct walk *walk = walk_claim(EVENT_COPY, thread, config);
-	if (!walk) {
-		count_loss(LOST_COPIES);
-		return 0;
-	}
-	walk->event.memory.size = size;
-	walk_finish(walk, thread, URGENCY_PROBE, LOST_COPIES);
+	if (handler == HANDLER_ALLOCATOR_ENTRY)
+		on_allocator_entry(registers, thread, config, cookie);
+	else if (handler == HANDLER_ALLOCATOR_RETURN)
+		on_allocator_return(registers, thread, config);
+	else if (handler == HANDLER_COPY)
+		on_copy(registers, thread, config);
+	else if (handler == HANDLER_INTERPRETER)
+		on_interpreter_probe(registers, thread, config, cookie);
+	else
+		on_sample_probe(registers, thread, config, cookie);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* The frame walker's kernel side, and the globals that every program uses. */
 #include "common.h"
 
-#include "walker.h"
+#include "walk_operations.h"
 
 /* A new thread misses a few times while it starts; only later misses mark a thread of C code. */
 #define FREE_SEARCHES 16
@@ -13,6 +13,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 bool paused;
+bool switches_are_off, faults_are_off;
 __u64 losses[KERNEL_LOSSES];
 __u32 page_shift;
 __u64 ring_bytes;
@@ -60,15 +61,12 @@ WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
 			 walk->part.unreadable ? URGENCY_LIFECYCLE : URGENCY_SAMPLE);
 }
 
-/* Sets walk->frame to the current thread's innermost frame, or to 0 if it runs no Python. */
-__noinline int stack_find_top(struct walk *walk, struct thread *thread)
+static __always_inline void find_state(struct walk *walk, struct thread *thread)
 {
-	if (!walk || !thread)
-		return 0;
 	walk->frame = 0;
 	walk->tstate = thread->tstate;
 	if (walk_accept_tstate(walk) || walk->event.time_ns < thread->next_search_ns)
-		return 0;
+		return;
 
 	walk_search_tstate(walk);
 	if (walk->frame) {
@@ -79,6 +77,15 @@ __noinline int stack_find_top(struct walk *walk, struct thread *thread)
 		thread->next_search_ns =
 			walk->event.time_ns + (__u64)walk->states_tried * SEARCH_PAUSE_NS_PER_STATE;
 	}
+}
+
+/* Sets walk->frame to the current thread's innermost frame, or to 0 if it runs no Python. */
+__noinline int stack_find_top(struct walk *walk, struct thread *thread)
+{
+	if (!walk || !thread)
+		return 0;
+	find_state(walk, thread);
+	walk_find_running_state(walk);
 	return 0;
 }
 
@@ -89,6 +96,7 @@ __noinline int stack_walk(struct walk *walk)
 	if (walk_holds_gil(walk))
 		walk->event.flags |= FLAG_HOLDS_GIL;
 	walk_frames(walk);
+	walk_operation(walk);
 	return 0;
 }
 
@@ -145,7 +153,7 @@ __noinline int stack_read_collector(struct walk *walk)
 	__u64 stats = gc + py->gc_collecting - py->gc_stats_before;
 	if (py->gc_young_records)
 		stats = walk_word(walk, stats);
-	for (int generation = 0; generation < GC_GENERATIONS; generation++) {
+	for (__u64 generation = 0; generation < GC_GENERATIONS; generation++) {
 		__u64 latest = stats;
 		if (py->gc_young_records) {
 			/* A ring of records, and after it the index of the newest in a word of its

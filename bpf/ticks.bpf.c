@@ -1,5 +1,5 @@
 /* On-CPU time: one sample for each period of each CPU's clock. */
-#include "common.h"
+#include "meters.h"
 
 #define PAGE_BYTES 4096
 
@@ -8,7 +8,7 @@ bool native_frames;
 /* User space knows where the entry probes are, but only this side sees a return probe. */
 static __always_inline bool in_return_probe(struct task_struct *task, struct pt_regs *user,
 					    const struct thread *thread,
-					    const struct image_config *config)
+					    const struct process_config *config)
 {
 	__u64 ip = REG_IP(user);
 	__u64 trampoline_page = task->mm->uprobes_state.xol_area->vaddr;
@@ -43,13 +43,42 @@ static __always_inline bool send_c_stack(const struct thread *thread, struct pt_
 	return true;
 }
 
-SEC("perf_event")
-int on_tick(struct bpf_perf_event_data *context)
+/* Returns 0 if the address cannot be read. */
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word = 0;
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Whether the tick is in the machine code of the executor that its thread is running. */
+static __always_inline bool in_jit_code(const struct walk *walk)
+{
+	const struct py_layout *py = &walk->py;
+	if (!py->tstate_executor || !(walk->event.flags & FLAG_HOLDS_GIL))
+		return false;
+	__u64 executor = user_word(walk->tstate + py->tstate_executor);
+	return executor && walk->event.tick.ip - user_word(executor + py->executor_code) <
+				   user_word(executor + py->executor_code_size);
+}
+
+/* Faults take CPU time, so the ticks that fall in one are a fair sample of them. */
+static __always_inline __u64 take_faults(struct task_struct *task, struct thread *thread,
+					 bool in_fault)
+{
+	__u64 told = thread->faults;
+	if (faults_are_off && told && !in_fault)
+		return 0;
+	thread->faults = faults_are_off ? task->min_flt : 0;
+	return faults_are_off && told ? thread->faults - told : 0;
+}
+
+static __always_inline int sample(struct bpf_perf_event_data *context)
 {
 	bool in_kernel = (__s64)REG_IP(&context->regs) < 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	struct image_config *config = thread ? config_of(thread) : NULL;
+	struct process_config *config = thread ? config_of(thread) : NULL;
 	if (!config)
 		return 0;
 
@@ -58,28 +87,41 @@ int on_tick(struct bpf_perf_event_data *context)
 		count_loss(LOST_TICKS);
 		return 0;
 	}
-	if (thread->state == THREAD_UNTRACKED)
+	if (thread->state == THREAD_UNTRACKED && !switches_are_off)
 		wait_end(thread, walk->event.time_ns);
 
 	struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);
 	walk->event.tick.ip = REG_IP(user);
 	walk->event.tick.period_ns = context->sample_period;
+	walk->event.tick.faults = take_faults(task, thread, in_kernel && SYSCALL_NUMBER(user) < 0);
 	if (in_kernel)
 		walk->event.flags |= FLAG_IN_KERNEL;
 	if (in_return_probe(task, user, thread, config))
 		walk->event.flags |= FLAG_IN_RETURN_PROBE;
-	if (native_frames && walk->event.tick.ip - config->eval_loop >= config->eval_loop_bytes &&
-	    send_c_stack(thread, user))
-		walk->event.flags |= FLAG_SENT_C_STACK;
-	struct image_state *state = state_of(thread);
+	struct process_state *state = state_of(thread);
 	if (state && state->gil_waiters > 0)
 		walk->event.tick.gil_waiters = state->gil_waiters;
 
 	stack_find_top(walk, thread);
 	stack_walk(walk);
 	stack_read_collector(walk);
+	if (walk->event.tick.ip - config->bytecode.start >= config->bytecode.bytes &&
+	    in_jit_code(walk))
+		walk->event.flags |= FLAG_IN_JIT_CODE;
+	if (native_frames && !tick_runs_bytecode(&walk->event, &config->bytecode) &&
+	    send_c_stack(thread, user))
+		walk->event.flags |= FLAG_SENT_C_STACK;
 	if (walk_send(walk, URGENCY_SAMPLE))
 		count_loss(LOST_TICKS);
 	walk_release(walk);
+	return 0;
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *context)
+{
+	__u64 start_ns = meter_start(HOOK_CLOCK);
+	sample(context);
+	meter_stop(HOOK_CLOCK, start_ns);
 	return 0;
 }

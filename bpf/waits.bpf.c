@@ -2,13 +2,11 @@
  * Off-CPU time. Every wait is timed exactly and added to one of the thread's slots; user space
  * learns a slot's stack when the thread blocks, and its total when the slot is next given out.
  */
-#include "common.h"
+#include "meters.h"
 
 /* Walks at context switches may take 1/WALK_COST_FACTOR of a CPU, averaged over the burst. */
-#define WALK_COST_FACTOR 100
-#define WALK_BURST_NS 1000000000
-/* Past that, a stack this recent stands in for one whose innermost frames are the same. */
-#define SLOT_FRESH_NS 20000000
+#define WALK_COST_FACTOR 250
+#define WALK_BURST_NS 2500000000
 
 /* Idle time is when no profiled thread runs. The clock advances by one waiting thread's share. */
 __s64 running_threads;
@@ -67,7 +65,7 @@ __noinline int wait_end(struct thread *thread, __u64 now_ns)
 	if (thread->shares_idle)
 		__sync_fetch_and_add(&idle_sharers, -1);
 	__s64 gil_waiters = 0;
-	struct image_state *state = thread->gil_role ? state_of(thread) : NULL;
+	struct process_state *state = thread->gil_role ? state_of(thread) : NULL;
 	if (state && thread->gil_role == FLAG_WAITS_FOR_GIL)
 		__sync_fetch_and_add(&state->gil_waiters, -1);
 	else if (state && state->gil_waiters > 0)
@@ -79,6 +77,7 @@ __noinline int wait_end(struct thread *thread, __u64 now_ns)
 	if (index >= WAIT_SLOTS)
 		return 0;
 	thread->slots[index].wait_ns += wait_ns;
+	thread->slots[index].brief_ns += wait_ns < BRIEF_WAIT_NS ? wait_ns : 0;
 	thread->slots[index].gil_held_ns += wait_ns * gil_waiters;
 	if (thread->shares_idle)
 		thread->slots[index].idle_ns += idle_clock_ns - thread->idle_clock_at_block;
@@ -117,6 +116,7 @@ static __always_inline void send_slot(struct event *event, __u64 index,
 	event->wait.wait_ns += slot->wait_ns;
 	event->wait.idle_ns += slot->idle_ns;
 	event->wait.gil_held_ns = slot->gil_held_ns;
+	event->wait.brief_ns = slot->brief_ns;
 	if (event->wait.wait_ns &&
 	    bpf_ringbuf_output(&ring, event, sizeof(*event), BPF_RB_NO_WAKEUP))
 		count_loss(LOST_WAITS);
@@ -164,19 +164,19 @@ __noinline int wait_peek(struct thread *thread)
 }
 
 /* Ends any wait, sends all totals and stops tracking the thread. */
-__noinline int wait_close(struct thread *thread)
+__noinline int wait_close(struct thread *thread, __u32 next_state)
 {
 	if (!thread)
 		return 0;
 	if (thread->state != THREAD_UNTRACKED) {
 		__u64 now_ns = bpf_ktime_get_ns();
 		wait_end(thread, now_ns);
-		thread->state = THREAD_ENDED;
+		thread->state = next_state;
 		stop_running(now_ns);
 		struct thread *context = thread;
 		bpf_loop(WAIT_SLOTS, send_slot_total, &context, 0);
 	}
-	thread->state = THREAD_ENDED;
+	thread->state = next_state;
 	return 0;
 }
 
@@ -185,7 +185,7 @@ __noinline __u32 wait_find_slot(struct thread *thread, __u64 signature)
 {
 	if (!thread)
 		return 0;
-	for (__u32 i = 0; i < WAIT_SLOTS; i++)
+	for (__u64 i = 0; i < WAIT_SLOTS; i++)
 		if (thread->slots[i].signature == signature)
 			return i;
 	return thread->next_slot++;
@@ -202,7 +202,7 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	long call = SYSCALL_NUMBER(user);
 	__u64 first_argument = SYSCALL_ARG1(user);
 	thread->gil_role = stack_gil_role(walk, call == NR_FUTEX ? first_argument : 0);
-	struct image_state *state =
+	struct process_state *state =
 		thread->gil_role == FLAG_WAITS_FOR_GIL ? state_of(thread) : NULL;
 	if (state)
 		__sync_fetch_and_add(&state->gil_waiters, 1);
@@ -226,10 +226,12 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 	if (thread->gil_role != FLAG_WAITS_FOR_GIL && walk->event.depth &&
 	    (call == NR_FUTEX || runnable))
 		stack_add_native(walk);
+	walk->event.wait.system_call = call;
 	walk->event.wait.slot = index;
 	walk->event.wait.wait_ns = slot->wait_ns;
 	walk->event.wait.idle_ns = slot->idle_ns;
 	walk->event.wait.gil_held_ns = slot->gil_held_ns;
+	walk->event.wait.brief_ns = slot->brief_ns;
 	if (walk_send(walk, URGENCY_SAMPLE) == 0) {
 		*slot = (struct wait_slot){ .signature = signature, .walked_at_ns = now_ns };
 		thread->slot = index;
@@ -242,7 +244,7 @@ static __always_inline void choose_slot(struct thread *thread, struct walk *walk
 
 __noinline int wait_begin(struct thread *thread, int runnable)
 {
-	struct image_config *config = thread ? config_of(thread) : NULL;
+	struct process_config *config = thread ? config_of(thread) : NULL;
 	if (!config)
 		return 0;
 	struct walk *walk = walk_claim(EVENT_BLOCKED, thread, config);
@@ -270,6 +272,9 @@ __noinline int wait_begin(struct thread *thread, int runnable)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
+	if (switches_are_off)
+		return 0;
+	__u64 start_ns = meter_start(HOOK_SWITCHES);
 	/* In this order a hand-over between two profiled threads counts as no idle time. */
 	struct thread *next = thread_of((struct task_struct *)arguments[2]);
 	if (next && (next->state != THREAD_UNTRACKED || config_of(next)))
@@ -281,5 +286,6 @@ int on_switch(__u64 *arguments)
 	__u32 task_state = arguments[3];
 	if (previous)
 		wait_begin(previous, preempted || task_state == TASK_RUNNING);
+	meter_stop(HOOK_SWITCHES, start_ns);
 	return 0;
 }

@@ -1,22 +1,30 @@
 /*
- * The CPython frame walker. It is compiled twice, for BPF and for user space, and each side
- * supplies the five functions that are only declared below.
+ * The CPython frame walker. It is compiled for BPF, for the profiler and, with WALK_OWN_MEMORY, for
+ * the preloaded library. Each includes walk_operations.h, and supplies the five other functions
+ * that are only declared below.
  *
  * Target memory is untrusted: every read may fail and every loop is bounded. Loop bodies are
- * functions of their own, because the verifier checks a global function only once.
+ * functions of their own, because the verifier checks a global function only once. Counters have
+ * 64 bits: it loses track of a narrower one that is spilled, and then takes the loop for endless.
  */
 #ifndef SCALENE_WALKER_H
 #define SCALENE_WALKER_H
 
 #include "walk_state.h"
 
+/* Stops the compiler from dropping or moving a bounds check that the verifier needs. */
+#define KEEP_BOUNDS(variable) __asm__ volatile("" : "+r"(variable))
+
 #ifdef __bpf__
 #define WALK_INLINE static __always_inline
 #define WALK_FUNCTION __noinline
+/* The verifier knows nothing of what a global function returns, and a callback must give 0 or 1. */
 #define WALK_LOOP(step)                                                                            \
 	static long step##_callback(__u64 index, struct walk **walk)                               \
 	{                                                                                          \
-		return step(*walk) != WALK_CONTINUE;                                               \
+		long stop = step(*walk);                                                           \
+		KEEP_BOUNDS(stop);                                                                 \
+		return stop & WALK_STOP;                                                           \
 	}                                                                                          \
 	WALK_INLINE void step##_loop(struct walk *walk, __u32 limit)                               \
 	{                                                                                          \
@@ -41,6 +49,8 @@ WALK_INLINE int walk_code_is_new(struct walk *walk);
 WALK_INLINE void walk_code_sent(struct walk *walk);
 /* Returns 0 on success. */
 WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes);
+/* In walk_operations.h. Returns whether walk->frame is one that dispatches an operation. */
+WALK_FUNCTION int walk_keep_point(struct walk *walk, __u64 code, __u64 code_id);
 
 enum {
 	WALK_CONTINUE,
@@ -62,8 +72,10 @@ enum {
 #define STATUS_ACTIVE (1U << 4)
 #define FIRST_SHIM_OWNER 3 /* frames with this owner or a later one run no Python code */
 
-#define EXTENDED_ARG 144 /* up to 3.10 */
-#define GIL_LAST_HOLDER 8
+#define EXTENDED_ARG 144  /* up to 3.10 */
+#define EXECUTORS_ITEMS 8 /* in a _PyExecutorArray */
+/* Python's recursion limit keeps a thread's C stack within this, and threads' stacks are larger. */
+#define MAX_NESTING_BYTES (1 << 20)
 #define SMALLEST_PAGE_BYTES 4096
 
 /* Fields sit at offsets known only at run time, so their alignment cannot be assumed. */
@@ -76,9 +88,6 @@ typedef __u32 __attribute__((aligned(1), may_alias)) walk_u32;
 #define FIELD64(buffer, offset) (*(walk_u64 *)((buffer) + (offset)))
 #define FIELD32(buffer, offset) (*(walk_u32 *)((buffer) + (offset)))
 #endif
-
-/* Stops the compiler from dropping or moving a bounds check that the verifier needs. */
-#define KEEP_BOUNDS(variable) __asm__ volatile("" : "+r"(variable))
 
 /* Returns 0 if the address cannot be read. */
 WALK_INLINE __u64 walk_word(struct walk *walk, __u64 address)
@@ -120,30 +129,48 @@ WALK_INLINE void walk_remember(const struct walk *walk, __u64 key, __u64 value)
 	known->checked_ns = walk->event.time_ns;
 }
 
+/* Whether the state in walk->object is this thread's. */
+WALK_INLINE int walk_owns_tstate(struct walk *walk)
+{
+	const struct py_layout *py = &walk->py;
+	walk->cframe = py->tstate_cframe ? FIELD64(walk->object, py->tstate_cframe) : 0;
+	/* A sub-interpreter's state keeps the id of the thread that made it, whichever runs it. */
+	if (walk->outer.cframe)
+		return walk->outer.cframe - walk->cframe < MAX_NESTING_BYTES;
+	return walk->thread_pointer - FIELD64(walk->object, (__u8)py->tstate_thread_id) <=
+	       py->thread_id_slack;
+}
+
 /*
- * Accepts walk->tstate if it is this thread's and is running code; sets the top frame. The thread's
- * id lies within 256 bytes and after the other fields, so one read has them all.
+ * Accepts walk->tstate if it is this thread's and is running code; sets the top frame. The fields
+ * lie within 256 bytes, so one read has them all.
  */
 WALK_FUNCTION int walk_accept_tstate(struct walk *walk)
 {
 	if (!walk || !walk->tstate)
 		return 0;
 	const struct py_layout *py = &walk->py;
-	__u8 id_at = (__u8)py->tstate_thread_id;
+	__u8 last_at = (__u8)(py->tstate_bytes - 8);
 	__u8 frame_at = (__u8)py->tstate_frame;
-	if (walk_read(walk, walk->object, id_at + 8, walk->tstate) ||
-	    walk->thread_pointer - FIELD64(walk->object, id_at) > py->thread_id_slack)
+	if (walk_read(walk, walk->object, last_at + 8, walk->tstate) || !walk_owns_tstate(walk))
 		return 0;
 
-	/* With subinterpreters a thread has several states, and this bit picks one. */
+	/*
+	 * With subinterpreters a thread has several states, and this bit picks one. In 3.12 that
+	 * one may have another thread's id, so an outer state is taken, and leads to it.
+	 */
 	walk->status = FIELD32(walk->object, (__u8)py->tstate_status);
-	if (py->tstate_status && !(walk->status & STATUS_BOUND_GILSTATE))
+	if (py->tstate_status && !(walk->status & STATUS_BOUND_GILSTATE) &&
+	    (!py->tstate_cframe || walk->outer.cframe))
 		return 0;
 	walk->own_interp = FIELD64(walk->object, py->tstate_interp);
 	/* Up to 3.11 a thread that has not started carries its parent's id, but has no frame. */
 	__u64 frame = FIELD64(walk->object, frame_at);
 	if (frame && py->has_cframe)
 		frame = walk_word(walk, frame + py->cframe_frame);
+	if (frame)
+		walk->event.context_version =
+			(__u16)FIELD32(walk->object, (__u8)py->tstate_context_version);
 	walk->frame = frame;
 	return frame != 0;
 }
@@ -157,7 +184,7 @@ WALK_FUNCTION int walk_next_tstate(struct walk *walk)
 	if (walk->tstate) {
 		walk->tstate = walk_word(walk, walk->tstate + py->tstate_next);
 	} else {
-		if (!walk->interp)
+		if (!walk->interp || walk->interp == walk->outer.interp)
 			return WALK_STOP;
 		walk->tstate = walk_word(walk, walk->interp + py->interp_threads);
 		walk->interp = walk_word(walk, walk->interp + py->interp_next);
@@ -176,15 +203,46 @@ WALK_INLINE void walk_search_tstate(struct walk *walk)
 	walk_next_tstate_loop(walk, MAX_THREAD_STATES);
 }
 
-WALK_INLINE int walk_holds_gil(struct walk *walk)
+/*
+ * Follows walk_accept_tstate() or a search. A state keeps its frames while its thread is in a
+ * sub-interpreter, and this moves walk->frame there. Up to 3.11 it also makes up the status.
+ */
+WALK_INLINE void walk_find_running_state(struct walk *walk)
 {
-	if (walk->py.tstate_status)
-		return (walk->status & STATUS_ACTIVE) != 0;
-	/* last_holder outlives the release, so it is not enough by itself. */
-	__u64 gil[2] = { 0, 0 }; /* last_holder, then locked */
-	walk_read(walk, gil, sizeof(gil),
-		  walk->py.runtime + walk->py.runtime_gil + GIL_LAST_HOLDER);
-	return gil[0] == walk->tstate && (__u32)gil[1] == 1;
+	const struct py_layout *py = &walk->py;
+	if (!walk->frame || (py->tstate_status && walk->status & STATUS_BOUND_GILSTATE))
+		return;
+	__u64 with_gil = py->tstate_status ? 0 : walk_word(walk, py->runtime + py->runtime_current);
+	walk->status = with_gil == walk->tstate ? STATUS_ACTIVE : 0;
+	if (walk->status)
+		return;
+	/* With no status to go by, only newer interpreters are searched. They come first. */
+	__u64 own_interp = walk->own_interp;
+	__u64 last_interp = py->tstate_status ? 0 : own_interp;
+	walk->interp = walk_word(walk, py->runtime + py->runtime_interpreters);
+	if (walk->interp == last_interp)
+		return;
+
+	__u64 tstate = walk->tstate;
+	__u64 frame = walk->frame;
+	walk->outer.interp = last_interp;
+	walk->outer.cframe = walk->cframe;
+	walk->tstate = walk->frame = 0;
+	walk_next_tstate_loop(walk, MAX_THREAD_STATES);
+	if (!walk->frame) {
+		walk->frame = frame;
+		walk->own_interp = own_interp;
+		walk->status = 0;
+	} else if (!py->tstate_status) {
+		walk->status = with_gil == walk->tstate ? STATUS_ACTIVE : 0;
+	}
+	walk->tstate = tstate;
+	walk->outer.interp = walk->outer.cframe = 0;
+}
+
+WALK_INLINE int walk_holds_gil(const struct walk *walk)
+{
+	return (walk->status & STATUS_ACTIVE) != 0;
 }
 
 WALK_INLINE __u8 *walk_frame_data(struct walk *walk)
@@ -199,8 +257,12 @@ WALK_FUNCTION int walk_move_window(struct walk *walk, __u64 frame, int afresh)
 {
 	if (!walk)
 		return -1;
+#ifdef WALK_OWN_MEMORY /* where a read costs only its bytes */
+	__u64 before = 0;
+#else
 	/* Only within its page, which is sure to be readable if the frame is. */
 	__u64 before = walk->py.code_adaptive ? frame & (SMALLEST_PAGE_BYTES - 1) : 0;
+#endif
 	if (afresh && before > FIRST_WINDOW_BYTES)
 		before = FIRST_WINDOW_BYTES;
 	KEEP_BOUNDS(before);
@@ -327,7 +389,7 @@ WALK_INLINE void walk_send_code(struct walk *walk, __u64 address)
 {
 	struct code_part *part = &walk->part;
 	part->kind = EVENT_CODE_PART;
-	part->image = walk->event.image;
+	part->process = walk->event.process;
 	part->id = walk->code_id;
 	part->address = address;
 	part->first_line = FIELD32(walk->code, walk->py.code_first_line);
@@ -399,16 +461,53 @@ WALK_INLINE __u32 walk_position(struct walk *walk, __u64 code)
 	return index < FRAME_NOT_STARTED ? (__u32)index : FRAME_NOT_STARTED;
 }
 
-WALK_FUNCTION int walk_opcode(struct walk *walk, __u32 index)
+WALK_INLINE __u8 walk_byte(struct walk *walk, __u64 address)
+{
+	__u8 byte = 0;
+	return walk_read(walk, &byte, 1, address) ? 0 : byte;
+}
+
+/* Returns the opcode that the JIT, a tracer or a debugger has written this instruction over. */
+WALK_INLINE __u8 walk_uncover(struct walk *walk, __u64 code, __u64 index, __u8 opcode, __u64 oparg)
+{
+	const struct py_layout *py = &walk->py;
+	if (py->enter_executor && opcode == py->enter_executor) {
+		walk->event.flags |= FLAG_MET_EXECUTOR;
+		__u64 items = walk_word(walk, code + py->code_executors) + EXECUTORS_ITEMS;
+		return walk_byte(walk, walk_word(walk, items + 8 * oparg) + py->executor_opcode);
+	}
+	if (!py->code_monitoring ||
+	    (opcode != py->instrumented_line && opcode != py->instrumented_instruction))
+		return opcode;
+
+	__u64 monitoring = walk_word(walk, code + py->code_monitoring);
+	if (opcode == py->instrumented_line) {
+		/*
+		 * Patch releases put the width of an entry first. Before that it was 2, and this
+		 * byte was the first entry's opcode: always 0, since no line starts there.
+		 */
+		__u64 lines = walk_word(walk, monitoring + py->monitoring_lines);
+		__u64 width = walk_byte(walk, lines);
+		opcode = walk_byte(walk, lines + (width ? 1 + width * index : 2 * index));
+	}
+	if (opcode == py->instrumented_instruction)
+		opcode = walk_byte(walk,
+				   walk_word(walk, monitoring + py->monitoring_opcodes) + index);
+	return opcode;
+}
+
+WALK_FUNCTION int walk_opcode(struct walk *walk, __u64 code, __u32 index)
 {
 	if (!walk || index == FRAME_NOT_STARTED)
 		return 0;
 	const struct py_layout *py = &walk->py;
-	__u8 opcode = 0;
 	if (py->code_adaptive) {
-		walk_read(walk, &opcode, 1, FIELD64(walk_frame_data(walk), py->frame_position));
-		return opcode;
+		__u8 unit[2] = { 0, 0 };
+		walk_read(walk, unit, sizeof(unit),
+			  FIELD64(walk_frame_data(walk), py->frame_position));
+		return walk_uncover(walk, code, index, unit[0], unit[1]);
 	}
+	__u8 opcode = 0;
 	/* Here a wide instruction leaves the position on its first prefix. */
 	__u64 at = FIELD64(walk->code, py->code_bytecode) + py->bytes_data + 2ULL * index;
 	for (__u64 step = 0; step < 4; step++)
@@ -430,8 +529,10 @@ WALK_INLINE __u64 walk_describe_frame(struct walk *walk, __u64 code)
 		*met = (struct met_code){ code, walk->code_id };
 	}
 	__u32 index = walk_position(walk, code);
+#ifndef WALK_OWN_MEMORY /* another thread may be changing what this reads */
 	if (walk->event.depth == 0)
-		walk->event.opcode = (__u8)walk_opcode(walk, index);
+		walk->event.opcode = (__u8)walk_opcode(walk, code, index);
+#endif
 	return met->id << FRAME_INDEX_BITS | index;
 }
 
@@ -445,9 +546,8 @@ WALK_INLINE int walk_next_frame(struct walk *walk)
 		event->flags |= FLAG_UNREADABLE;
 		return WALK_STOP;
 	}
-	__u64 previous = FIELD64(walk_frame_data(walk), py->frame_previous);
 	if (py->frame_owner && walk_frame_data(walk)[py->frame_owner] >= FIRST_SHIM_OWNER) {
-		walk->frame = previous;
+		walk->frame = FIELD64(walk_frame_data(walk), py->frame_previous);
 		return WALK_CONTINUE;
 	}
 
@@ -462,7 +562,8 @@ WALK_INLINE int walk_next_frame(struct walk *walk)
 			event->flags |= FLAG_UNREADABLE;
 			return WALK_STOP;
 		}
-		if (event->depth)
+		/* A frame that dispatches must come this way every time. */
+		if (!walk_keep_point(walk, code, FRAME_CODE_ID(word)) && event->depth)
 			walk_remember(walk, call_site, word);
 	}
 
@@ -472,7 +573,8 @@ WALK_INLINE int walk_next_frame(struct walk *walk)
 		return WALK_STOP;
 	walk->frames[depth] = word;
 	event->depth = (__u16)(depth + 1);
-	walk->frame = previous;
+	/* Read only now: to keep it across those calls takes stack that Linux 6.1 does not have. */
+	walk->frame = FIELD64(walk_frame_data(walk), py->frame_previous);
 	return WALK_CONTINUE;
 }
 
@@ -480,7 +582,7 @@ WALK_FUNCTION int walk_next_frames(struct walk *walk)
 {
 	if (!walk)
 		return WALK_STOP;
-	for (int i = 0; i < FRAMES_PER_CALL; i++)
+	for (__u64 i = 0; i < FRAMES_PER_CALL; i++)
 		if (walk_next_frame(walk) != WALK_CONTINUE)
 			return WALK_STOP;
 	return WALK_CONTINUE;
@@ -491,6 +593,7 @@ WALK_LOOP(walk_next_frames)
 WALK_INLINE void walk_frames(struct walk *walk)
 {
 	__builtin_memset(walk->met, 0, sizeof(walk->met));
+	walk->search.met = 0;
 	/* Any frame may have a shim under it. */
 	walk_next_frames_loop(walk, 2 * MAX_FRAMES / FRAMES_PER_CALL + 1);
 	if (walk->frame && !(walk->event.flags & FLAG_UNREADABLE))
@@ -503,10 +606,14 @@ WALK_INLINE __u64 walk_signature(struct walk *walk)
 	const struct py_layout *py = &walk->py;
 	__u64 frame = walk->frame;
 	__u64 hash = 0;
-	for (int i = 0; i < SIGNATURE_FRAMES && frame; i++) {
+	for (__u64 i = 0; i < SIGNATURE_FRAMES && frame; i++) {
 		if (walk_load_frame(walk, frame, i == 0))
 			break;
-		hash = walk_mix(hash, FIELD64(walk_frame_data(walk), py->frame_code));
+		__u64 code = FIELD64(walk_frame_data(walk), py->frame_code);
+		/* exec() puts one piece of code after another at the same address. */
+		if (i == 0 && walk_identify_code(walk, code & ~STACKREF_TAG_BITS) == 0)
+			code = walk->code_id;
+		hash = walk_mix(hash, code);
 		hash = walk_mix(hash, FIELD32(walk_frame_data(walk), py->frame_position));
 		frame = FIELD64(walk_frame_data(walk), py->frame_previous);
 	}

@@ -35,11 +35,22 @@ PROBE = """
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>
+#include <structmember.h>
 #include <stddef.h>
 #include <internal/pycore_pystate.h>
 #if PY_MINOR_VERSION >= 9
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#endif
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#endif
+#if PY_MINOR_VERSION >= 12
+#include <opcode.h>
+#endif
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_object.h>
+#include <internal/pycore_optimizer.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_frame.h>
@@ -48,6 +59,13 @@ PROBE = """
 #include <internal/pycore_frame.h>
 #else
 #define _PyInterpreterFrame PyFrameObject
+#endif
+#ifdef Py_GIL_DISABLED
+#define GC_HEAD_BYTES 0
+#define THREADED_OBJECT(member) offsetof(PyObject, member)
+#else
+#define GC_HEAD_BYTES sizeof(PyGC_Head)
+#define THREADED_OBJECT(member) 0
 #endif
 #define RUNTIME(member) offsetof(_PyRuntimeState, member)
 #define INTERP(member) offsetof(PyInterpreterState, member)
@@ -74,7 +92,7 @@ int main(void) { %s }
 
 @dataclass(frozen=True)
 class Field:
-    """One member of struct py_layout, as a C expression over CPython's headers."""
+    """One member of a layout, as a C expression over CPython's headers."""
 
     name: str
     expression: str
@@ -89,6 +107,7 @@ FIELDS = [
     Field("runtime_finalizing", "RUNTIME(finalizing)", 8, 8),
     Field("runtime_finalizing", "RUNTIME(_finalizing)", 9, 99, "runtime_state.finalizing"),
     Field("runtime_gil", "RUNTIME(ceval.gil)", 8, 11),
+    Field("runtime_current", "RUNTIME(gilstate.tstate_current)", 8, 11),
     Field("interp_next", "INTERP(next)", 8, 99, "interpreter_state.next"),
     Field("interp_threads", "INTERP(tstate_head)", 8, 10),
     Field("interp_threads", "INTERP(threads.head)", 11, 99, "interpreter_state.threads_head"),
@@ -97,7 +116,10 @@ FIELDS = [
     Field("tstate_frame", "TSTATE(cframe)", 11, 12),
     Field("tstate_frame", "TSTATE(current_frame)", 13, 99, "thread_state.current_frame"),
     Field("tstate_thread_id", "TSTATE(thread_id)", 8, 99, "thread_state.thread_id"),
+    Field("tstate_context_version", "TSTATE(context_ver)", 8, 99, "thread_state.datastack_chunk", "TSTATE(datastack_chunk)"),
     Field("tstate_status", "TSTATE(_status)", 12, 99, "thread_state.status"),
+    Field("tstate_cframe", "TSTATE(cframe)", 10, 12),
+    Field("tstate_executor", "TSTATE(current_executor)", 14),
     Field("has_cframe", "1", 11, 12),
     Field("cframe_frame", "offsetof(_PyCFrame, current_frame)", 11, 12),
     Field("frame_previous", "FRAME(f_back)", 8, 10),
@@ -121,6 +143,16 @@ FIELDS = [
     Field("code_adaptive", "CODE(co_code_adaptive)", 11, 99, "code_object.co_code_adaptive"),
     Field("code_version", "CODE(co_version)", 12, 99, "code_object.localsplusnames", "CODE(co_localsplusnames)"),
     Field("code_tlbc", "0", 14, 99, "code_object.co_tlbc"),
+    Field("code_monitoring", "CODE(_co_monitoring)", 12, 99, "code_object.linetable", "CODE(co_linetable)"),
+    Field("monitoring_lines", "offsetof(_PyCoMonitoringData, lines)", 12),
+    Field("monitoring_opcodes", "offsetof(_PyCoMonitoringData, per_instruction_opcodes)", 12),
+    Field("code_executors", "CODE(co_executors)", 13, 99, "code_object.linetable", "CODE(co_linetable)"),
+    Field("executor_opcode", "offsetof(_PyExecutorObject, vm_data.opcode)", 13),
+    Field("executor_code_size", "offsetof(_PyExecutorObject, jit_size)", 14),
+    Field("executor_code", "offsetof(_PyExecutorObject, jit_code)", 14),
+    Field("instrumented_line", "INSTRUMENTED_LINE", 12),
+    Field("instrumented_instruction", "INSTRUMENTED_INSTRUCTION", 12),
+    Field("enter_executor", "ENTER_EXECUTOR", 13),
     Field("bytes_size", "offsetof(PyVarObject, ob_size)", 8, 99, "bytes_object.ob_size"),
     Field("bytes_data", "offsetof(PyBytesObject, ob_sval)", 8, 99, "bytes_object.ob_sval"),
     Field("str_length", "offsetof(PyASCIIObject, length)", 8, 99, "unicode_object.length"),
@@ -155,7 +187,89 @@ FIELDS = [
     Field("frame_stack_top", "FRAME(f_stackdepth)", 10, 10),
     Field("frame_stack_top", "FRAME(stacktop)", 11, 13),
     Field("frame_stack_top", "FRAME(stackpointer)", 14, 99, "interpreter_frame.stackpointer"),
+    Field("frame_locals", "FRAME(f_localsplus)", 8, 10),
+    Field("frame_locals", "FRAME(localsplus)", 11, 99, "interpreter_frame.localsplus"),
 ]  # fmt: skip
+
+# The members of struct object_layout.
+OBJECT_FIELDS = [
+    Field("type_name", "offsetof(PyTypeObject, tp_name)"),
+    Field("type_flags", "offsetof(PyTypeObject, tp_flags)"),
+    Field("type_size", "offsetof(PyTypeObject, tp_basicsize)"),
+    Field("type_dict_offset", "offsetof(PyTypeObject, tp_dictoffset)"),
+    Field("type_shared_keys", "offsetof(PyHeapTypeObject, ht_cached_keys)", 11),
+    Field("heap_type_flag", "Py_TPFLAGS_HEAPTYPE"),
+    Field("managed_dict_flag", "Py_TPFLAGS_MANAGED_DICT", 11),
+    Field("inline_values_flag", "Py_TPFLAGS_INLINE_VALUES", 13),
+    Field("managed_dict", "-3 * sizeof(void *)", 11, 12),
+    Field("managed_dict", "MANAGED_DICT_OFFSET", 13),
+    Field("values_valid", "offsetof(PyDictValues, valid)", 13),
+    Field("values_items", "offsetof(PyDictValues, values)", 11),
+    Field("tuple_items", "offsetof(PyTupleObject, ob_item)"),
+    Field("list_items", "offsetof(PyListObject, ob_item)"),
+    Field("dict_used", "offsetof(PyDictObject, ma_used)"),
+    Field("set_used", "offsetof(PySetObject, used)"),
+    Field("int_digits", "offsetof(PyLongObject, ob_digit)", 8, 11),
+    Field("int_digits", "offsetof(PyLongObject, long_value.ob_digit)", 12),
+    Field("int_tag", "offsetof(PyLongObject, long_value.lv_tag)", 12),
+    Field("float_value", "offsetof(PyFloatObject, ob_fval)"),
+    Field("cell_value", "offsetof(PyCellObject, ob_ref)"),
+    Field("method_self", "offsetof(PyMethodObject, im_self)"),
+    Field("builtin_self", "offsetof(PyCFunctionObject, m_self)"),
+    Field("builtin_definition", "offsetof(PyCFunctionObject, m_ml)"),
+    Field("code_names", "CODE(co_names)"),
+    Field("code_variables[0]", "CODE(co_varnames)", 8, 10),
+    Field("code_variables[1]", "CODE(co_cellvars)", 8, 10),
+    Field("code_variables[2]", "CODE(co_freevars)", 8, 10),
+    Field("code_variables[0]", "CODE(co_localsplusnames)", 11),
+    Field("code_handlers", "CODE(co_exceptiontable)", 11),
+    Field("frame_globals", "FRAME(f_globals)"),
+    Field("frame_values", "FRAME(f_valuestack)", 8, 10),
+    Field("frame_block_count", "FRAME(f_iblock)", 8, 10),
+    Field("frame_block_levels", "FRAME(f_blockstack[0].b_level)", 8, 10),
+    Field("block_bytes", "sizeof(PyTryBlock)", 8, 10),
+    Field("state_created", "FRAME_CREATED", 10),
+    Field("state_executing", "FRAME_EXECUTING", 10),
+    Field("gil_locked", "offsetof(struct _gil_runtime_state, locked)"),
+    Field("local_count", "THREADED_OBJECT(ob_ref_local)", 13),
+    Field("shared_count", "THREADED_OBJECT(ob_ref_shared)", 13),
+    Field("gc_head_bytes", "GC_HEAD_BYTES"),
+    Field("gc_flag", "Py_TPFLAGS_HAVE_GC"),
+    Field("metatype_flag", "Py_TPFLAGS_TYPE_SUBCLASS"),
+    Field("preheader_flags", "Py_TPFLAGS_MANAGED_DICT", 11, 11),
+    Field("preheader_flags", "Py_TPFLAGS_PREHEADER", 12),
+    Field("type_item_size", "offsetof(PyTypeObject, tp_itemsize)"),
+    Field("type_base", "offsetof(PyTypeObject, tp_base)"),
+    Field("type_dict", "offsetof(PyTypeObject, tp_dict)"),
+    Field("type_members", "offsetof(PyTypeObject, tp_members)"),
+    Field("type_weak_offset", "offsetof(PyTypeObject, tp_weaklistoffset)"),
+    Field("type_qualified_name", "offsetof(PyHeapTypeObject, ht_qualname)"),
+    Field("values_embedded", "offsetof(PyDictValues, embedded)", 13),
+    Field("list_allocated", "offsetof(PyListObject, allocated)"),
+    Field("set_small_table", "offsetof(PySetObject, smalltable)"),
+    Field("str_utf8", "offsetof(PyCompactUnicodeObject, utf8)"),
+    Field("bytearray_allocated", "offsetof(PyByteArrayObject, ob_alloc)", 8, 14),
+    Field("bytearray_data", "offsetof(PyByteArrayObject, ob_bytes)", 8, 14),
+    Field("weak_callback", "offsetof(PyWeakReference, wr_callback)"),
+    Field("function_code", "offsetof(PyFunctionObject, func_code)"),
+    Field("function_defaults", "offsetof(PyFunctionObject, func_defaults)"),
+    Field("function_keyword_defaults", "offsetof(PyFunctionObject, func_kwdefaults)"),
+    Field("function_closure", "offsetof(PyFunctionObject, func_closure)"),
+    Field("mimalloc.segment_bytes", "MI_SEGMENT_SIZE", 13),
+    Field("mimalloc.slice_bytes", "MI_SEGMENT_SLICE_SIZE", 13),
+    Field("mimalloc.segment_size", "offsetof(mi_segment_t, segment_size)", 13),
+    Field("mimalloc.segment_slice_count", "offsetof(mi_segment_t, segment_slices)", 13),
+    Field("mimalloc.segment_header_slices", "offsetof(mi_segment_t, segment_info_slices)", 13),
+    Field("mimalloc.segment_entries", "offsetof(mi_segment_t, slice_entries)", 13),
+    Field("mimalloc.segment_pages", "offsetof(mi_segment_t, slices)", 13),
+    Field("mimalloc.page_bytes", "sizeof(mi_page_t)", 13),
+    Field("mimalloc.page_slice_count", "offsetof(mi_page_t, slice_count)", 13),
+    Field("mimalloc.page_capacity", "offsetof(mi_page_t, capacity)", 13),
+    Field("mimalloc.page_block_size", "offsetof(mi_page_t, xblock_size)", 13),
+    Field("mimalloc.page_free_lists[0]", "offsetof(mi_page_t, free)", 13),
+    Field("mimalloc.page_free_lists[1]", "offsetof(mi_page_t, local_free)", 13),
+    Field("mimalloc.page_free_lists[2]", "offsetof(mi_page_t, xthread_free)", 13),
+]
 
 
 def evaluate(expressions: list[str], include: str, free_threaded: bool) -> list[int]:
@@ -175,7 +289,9 @@ def describe(minor: int, include: str, opcodes: list[str], free_threaded: bool) 
     dynamic = [f for f in fields if f.debug_member and minor >= FIRST_WITH_DEBUG_OFFSETS]
     fixed = [field for field in fields if field not in dynamic]
 
-    expressions = [field.expression for field in fixed]
+    objects = [field for field in OBJECT_FIELDS if field.first <= minor <= field.last]
+
+    expressions = [field.expression for field in fixed + objects]
     for field in dynamic:
         expressions.append(f"offsetof(_Py_DebugOffsets, {field.debug_member})")
         expressions.append(f"{field.expression} - {field.debug_gives or field.expression}")
@@ -183,6 +299,7 @@ def describe(minor: int, include: str, opcodes: list[str], free_threaded: bool) 
 
     lines = [f".minor = {minor},", f".free_threaded = {str(free_threaded).lower()},"]
     lines += [f".layout.{field.name} = {next(values)}," for field in fixed]
+    lines += [f".objects.{field.name} = {next(values)}," for field in objects]
     if dynamic:
         lines.append(".debug_fields = {")
         lines += [f"\tDEBUG_FIELD({f.name}, {next(values)}, {next(values)})," for f in dynamic]

@@ -18,6 +18,7 @@ typedef struct {
 
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
@@ -27,6 +28,7 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	struct mm_struct *oom_mm; /* set once the OOM killer has chosen the process */
 };
 
 struct percpu_counter {
@@ -51,7 +53,33 @@ struct mm_struct___atomic_rss {
 	struct mm_rss_stat rss_stat;
 };
 
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	struct super_block *i_sb;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
 struct vm_area_struct {
+	unsigned long vm_start, vm_end;
 	unsigned long vm_flags;
 	struct file *vm_file;
 };
@@ -61,6 +89,8 @@ struct task_struct {
 	int on_cpu;
 	int pagefault_disabled;
 	int tgid;
+	int exit_code;
+	unsigned long min_flt;
 	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
@@ -84,7 +114,9 @@ struct bpf_perf_event_data {
 
 #define TASK_RUNNING 0
 #define PF_EXITING 0x4
+#define VM_MAYSHARE 0x80
 #define VM_NORESERVE 0x200000
+#define VM_WIPEONFORK 0x2000000
 #define MM_FILEPAGES 0
 #define MM_ANONPAGES 1
 #define MM_SHMEMPAGES 3

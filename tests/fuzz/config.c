@@ -1,5 +1,5 @@
 /* The YAML file of --config, and through it the value of every option. */
-#include "cli/options.h"
+#include "cli/options/options.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

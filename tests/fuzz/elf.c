@@ -4,9 +4,9 @@
 
 #include "cpython/interpreter.h"
 #include "fuzz.h"
-#include "target/symbols.h"
-#include "target/unwind.h"
-#include "target/usdt.h"
+#include "target/elf/symbols.h"
+#include "target/elf/unwind.h"
+#include "target/elf/usdt.h"
 
 #define MAX_FUNCTIONS_TRIED 16
 
@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct libc libc;
 		libc_inspect(&libc, &trial.module, -1);
 		struct probe_set probes = { 0 };
-		usdt_find(&trial.module, "gc__start", PROBE_GC_START, true, &probes);
+		usdt_find(&trial.module, PROBE_GC_START, &probes);
+		usdt_find(&trial.module, PROBE_OWN_SAMPLED_BLOCK, &probes);
 
 		trial.symbols = symbols_create(file, "/nowhere/library.so", filesystem);
 		elf_file_each_function(file, try_function, &trial);

@@ -1,6 +1,53 @@
-/* The frame walker, and the code objects and strings that it copies out. */
+/* The frame walker, the search for an operation, and the code and strings that they copy out. */
 #include "cpython/remote_walk.h"
 #include "fuzz.h"
+#include "target/proc.h"
+#include "walk_operations.h"
+
+#define SEARCHES 8
+
+WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address)
+{
+	return memory_read(-1, address, to, size) ? 0 : -1;
+}
+
+WALK_INLINE struct settled *walk_settled(__u64 key)
+{
+	return NULL;
+}
+
+WALK_INLINE int walk_code_is_new(struct walk *walk)
+{
+	return 1;
+}
+
+WALK_INLINE void walk_code_sent(struct walk *walk)
+{
+}
+
+WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
+{
+	code_table_add(((struct remote_walk *)walk)->codes, &walk->part);
+	return 0;
+}
+
+/* No input would hit on a framework's frames, so its last words choose a step and the objects. */
+static void search_from_any_step(struct remote_walk *remote, const uint8_t *words)
+{
+	uint64_t chosen[4];
+	memcpy(chosen, words, sizeof(chosen));
+	struct walk *walk = &remote->walk;
+	walk->event = (struct event){ 0 };
+	walk->search.met = 1;
+	walk->search.kept[0] =
+		(struct dispatch_frame){ chosen[0], chosen[1], (chosen[2] >> 3) % DISPATCH_STEPS };
+	walk->search.object = chosen[3];
+	walk_operation(walk);
+	const struct operation_pieces *name =
+		code_table_find_operation(remote->codes, walk->event.operation);
+	for (char **text = name ? name->texts : NULL; text && *text; text++)
+		g_assert_true(g_utf8_validate(*text, -1, NULL));
+}
 
 static void check(const struct remote_walk *remote)
 {
@@ -33,6 +80,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	remote_walk_frames(remote, frames, G_N_ELEMENTS(frames));
 	check(remote);
 	remote_walk_code(remote, py.runtime, 1);
+	for (size_t back = 32; back <= MIN(size, 32UL * SEARCHES); back += 32)
+		search_from_any_step(remote, data + size - back);
 	code_table_destroy(codes);
 	return 0;
 }

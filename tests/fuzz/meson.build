@@ -1,5 +1,6 @@
 foreach name : [
-  'budgets', 'config', 'elf', 'frames', 'line_table', 'maps', 'objects', 'profile', 'source_text',
+  'budgets', 'config', 'elf', 'frames', 'heap', 'line_table', 'maps', 'objects', 'profile',
+  'ring', 'source_text',
 ]
   executable(
     'fuzz-' + name,

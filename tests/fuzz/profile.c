@@ -1,8 +1,9 @@
 /* The profile loader, and every format, merge and diff on whatever it accepts. */
 #include "fuzz.h"
 #include "gate/formats.h"
-#include "profile/json.h"
-#include "profile/merge.h"
+#include "profile/json/read.h"
+#include "profile/merge/merge.h"
+#include "recording/rescope.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
@@ -41,7 +42,7 @@ static void write_as(const struct profile *profile, const struct format *format,
 	fclose(out);
 	if (format == format_for("x.txt"))
 		g_assert_null(memchr(text, '\033', size));
-	if (format == format_for("x.json")) {
+	if (format == format_for("x.json") || format == format_for("x.sbpf")) {
 		g_autoptr(GError) error = NULL;
 		profile_destroy(profile_load(fuzz_file((const uint8_t *)text, size), &error));
 		g_assert_no_error(error);
@@ -86,6 +87,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	style.callers = (struct place){ ".py", size % 8 };
 	write_as(profile, format_for("x.txt"), &style);
+	profile_rescope(profile, &(struct scope){ .everything = size % 2 });
+	write_as(profile, format_for("x.txt"),
+		 &(struct report_style){ .width = style.width, .text.full = true });
+	write_as(profile, format_for("x.sbpf"), &style);
 	profile_destroy(profile);
 	merge_and_compare(fuzz_file(data, size));
 	return 0;

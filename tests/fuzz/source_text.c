@@ -1,5 +1,5 @@
 /* A Python file's bytes, and any text on its way to a terminal. */
-#include "profile/source_text.h"
+#include "recording/source_text.h"
 
 #include "fuzz.h"
 

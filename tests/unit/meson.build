@@ -1,26 +1,11 @@
+unit_tests = files('support.c')
+foreach directory : ['agent', 'capture', 'cpython', 'gate', 'heap', 'preload', 'profile', 'record', 'recording', 'target', 'util']
+  subdir(directory)
+endforeach
+
 executable(
   'unit-tests',
-  files(
-    'activity_test.c',
-    'elf_cache_test.c',
-    'governor_test.c',
-    'holding_test.c',
-    'interval_names_test.c',
-    'json_numbers_test.c',
-    'ledger_test.c',
-    'line_table_test.c',
-    'machine_code_test.c',
-    'native_test.c',
-    'policy_test.c',
-    'profile_file_test.c',
-    'scope_test.c',
-    'statistics_test.c',
-    'support.c',
-    'text_test.c',
-    'trend_test.c',
-    'verdict_test.c',
-    'walker_test.c',
-  ),
+  unit_tests,
   c_args: '-DTESTS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'tests'),
   dependencies: [core, dependency('criterion')],
 )

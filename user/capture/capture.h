@@ -4,34 +4,20 @@
 
 #include <sys/types.h>
 
+#include "capture/options.h"
 #include "profile/profile.h"
-#include "profile/scope.h"
+#include "profile/progress.h"
 
 struct capture;
-
-enum gpu_choice {
-	GPU_IF_PRESENT,
-	GPU_WANTED, /* say why, if there is none */
-	GPU_UNWANTED,
-};
-
-struct capture_options {
-	double period_sec;
-	bool memory;
-	double overhead_percent;
-	bool exact;
-	bool native;
-	bool no_children;
-	bool require_bpf, no_bpf;
-	bool no_waits;  /* count only time on a CPU */
-	bool no_stacks; /* keep only the frame that is charged */
-	bool no_awaits;
-	enum gpu_choice gpu;
-	struct scope scope;
-};
+struct host;
+struct method;
+struct processes;
 
 /* Loads nothing yet. `options` must outlive the capture. */
 struct capture *capture_create(const struct capture_options *options);
+/* The same with another host, and another method in place of BPF: for replaying events. */
+struct capture *capture_create_on(const struct capture_options *options, const struct host *host,
+				  struct method *(*start_tracer)(struct processes *, GError **));
 /* Returns once every probe is detached. */
 void capture_destroy(struct capture *capture);
 
@@ -46,6 +32,9 @@ bool capture_attach(struct capture *capture, const GArray *pids, GError **error)
  * samples from user space and says so, unless the options forbid that.
  */
 bool capture_follow(struct capture *capture, pid_t pid, GError **error);
+/* After that: whether the preloaded library would be of use, and where its processes will call. */
+bool capture_wants_library(const struct capture *capture);
+void capture_listen(struct capture *capture, int listener);
 bool capture_follows(const struct capture *capture, pid_t pid);
 
 /* Call capture_step() when this is readable, or at the time that it last returned. It may be -1. */
@@ -57,24 +46,23 @@ bool capture_switch(struct capture *capture, bool on, GError **error);
 /* Narrows the scope to the functions that are chosen this way, each as "FILE:FUNCTION". */
 bool capture_choose(struct capture *capture, const char *function, GError **error);
 
-struct capture_progress {
-	int64_t elapsed_ns;      /* on or off; 0 until there is an interpreter */
-	int64_t counted_from_ns; /* when the figures last started afresh */
-	bool on;
-	bool has_memory; /* by line */
-	uint64_t samples;
-	double footprint_mb;
-	unsigned processes, threads;
-};
-struct capture_progress capture_progress(const struct capture *capture);
-/* An array of struct glance_row, valid until the capture is next used. */
-GArray *capture_glance(struct capture *capture);
+/* Visits the processes whose interpreters are up. */
+struct runtime;
+void capture_each_running(const struct capture *capture,
+			  void (*visit)(void *context, pid_t pid, const struct runtime *runtime),
+			  void *context);
+
+struct live_progress capture_progress(const struct capture *capture);
+/* An array of struct live_line, valid until the capture is next used. */
+GArray *capture_live_lines(struct capture *capture);
 
 /* Each returns NULL, with *error set, if it has seen no interpreter that it supports. */
 /* The profile so far. The capture goes on as if nothing had happened. */
 struct profile *capture_snapshot(struct capture *capture, GError **error);
 /* The same, but the capture starts afresh, with no gap. */
 struct profile *capture_rotate(struct capture *capture, GError **error);
+/* The launched program has ended of its own accord. */
+void capture_mark_complete(struct capture *capture);
 struct profile *capture_finish(struct capture *capture, GError **error);
 
 #endif

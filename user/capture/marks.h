@@ -2,9 +2,9 @@
 #ifndef SCALENE_CAPTURE_MARKS_H
 #define SCALENE_CAPTURE_MARKS_H
 
-#include "capture/image.h"
+#include "capture/process.h"
 
 /* Returns strings of the form "FILE:FUNCTION", which may be none. */
-GPtrArray *marks_read(const struct image *image);
+GPtrArray *marks_read(const struct process *process);
 
 #endif

@@ -1,165 +1,220 @@
-/* Follows forks, execs and exits, and watches each new program for an interpreter. */
+#include "capture/processes.h"
 
-#include "capture/awaits.h"
-#include "capture/marks.h"
-#include "capture/session.h"
-#include "target/launch.h"
+#include "capture/program_end.h"
+#include "capture/sources/sources.h"
 
-/* A program is searched ever more rarely as it ages, since it may still load libpython. */
-#define MIN_SEARCH_PAUSE_NS (NS_PER_MS / 2)
-#define MAX_SEARCH_PAUSE_NS NS_PER_SEC
-/* After this long, whatever the dynamic loader has not done it never will. */
-#define LOADER_PATIENCE_NS (2 * NS_PER_SEC)
 /* Another thread's last events can follow the exit of its process. */
-#define ENDED_IMAGE_LIFE_NS (200 * NS_PER_MS)
+#define ENDED_PROCESS_LIFE_NS (200 * NS_PER_MS)
 
-/*
- * Reading asyncio's tasks may take one part in this many of our time: at first, when a short
- * program needs every sample, and once that has used up the burst.
- */
-#define EAGER_AWAITS_COST_FACTOR 25
-#define AWAITS_COST_FACTOR 80
-#define AWAITS_BURST_NS (100 * NS_PER_MS)
-#define MIN_AWAITS_PAUSE_NS (7 * NS_PER_MS)
-
-struct image *processes_find(const struct capture *capture, uint32_t id)
+struct processes *processes_create(struct context *context)
 {
-	return g_hash_table_lookup(capture->images, GUINT_TO_POINTER(id));
+	struct processes *processes = g_new0(struct processes, 1);
+	processes->context = context;
+	processes->by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_destroy);
+	return processes;
 }
 
-struct image *processes_add(struct capture *capture, uint32_t id, pid_t pid)
+struct processes *processes_create_view(struct context *service, struct method *method)
 {
-	struct image *image = processes_find(capture, id);
-	if (!image) {
-		image = image_create(id, pid, capture->recording);
-		g_hash_table_insert(capture->images, GUINT_TO_POINTER(id), image);
+	struct processes view = { .context = service, .method = method, .by_id = service->members };
+	return g_memdup2(&view, sizeof(view));
+}
+
+void processes_destroy(struct processes *processes)
+{
+	if (processes->context->is_service) {
+		g_free(processes);
+		return;
 	}
-	return image;
+	if (processes->method) {
+		processes_end_all(processes, context_now_ns(processes->context));
+		processes->method->destroy(processes->method);
+	}
+	g_hash_table_unref(processes->by_id);
+	g_free(processes);
 }
 
-void processes_begin_python(struct capture *capture, struct image *image,
+bool processes_start_method(struct processes *processes, method_starter start, GError **error)
+{
+	processes->method = start(processes, error);
+	return processes->method;
+}
+
+struct process *processes_find(const struct processes *processes, uint32_t id)
+{
+	return g_hash_table_lookup(processes->by_id, GUINT_TO_POINTER(id));
+}
+
+struct process *processes_add(struct processes *processes, uint32_t id, pid_t pid)
+{
+	struct process *process = processes_find(processes, id);
+	if (!process) {
+		process = process_create(processes->context, id, pid);
+		g_hash_table_insert(processes->by_id, GUINT_TO_POINTER(id), process);
+	}
+	return process;
+}
+
+void processes_begin_python(struct processes *processes, struct process *process,
 			    const struct runtime *runtime)
 {
-	image_set_runtime(image, capture->finder, runtime);
-	describe_interpreter(capture, image);
-	capture->method->begin(capture, image);
-	g_autoptr(GPtrArray) marked = marks_read(image);
-	for (guint i = 0; i < marked->len; i++)
-		capture_choose(capture, marked->pdata[i], NULL);
-	if (capture->observer)
-		capture->observer(capture->observer_context, image->pid);
+	process_set_runtime(process, runtime);
+	FOR_EACH_PROCESS(other, processes->by_id)
+	if (process_is_alive(other) && process_generations_below(process, other) > 0)
+		process_set_child(process);
+	processes->method->begin(processes->method, process, context_now_ns(processes->context),
+				 BEGINNING_FOUND);
 }
 
-void processes_end(struct capture *capture, struct image *image, int64_t time_ns, enum release why)
+void processes_fork(struct processes *processes, struct process *child, struct process *parent,
+		    int64_t time_ns)
 {
-	if (!image || image->ended_ns)
+	if (child->runs_python)
+		return; /* it was adopted before its event came */
+	process_set_parent(child, parent && parent->runs_python ? parent : NULL);
+	if (!child->runs_python)
 		return;
-	describe_libraries(capture, image);
-	capture->method->end(capture, image, time_ns, why);
-	image_end(image, time_ns);
-	if (image->codes)
-		capture->last_end_ns = MAX(capture->last_end_ns, time_ns);
+	process_set_clock(child, time_ns);
+	SOURCES_CALL(inherit, child, parent);
+	processes->method->begin(processes->method, child, time_ns, BEGINNING_FORKED);
 }
 
-void processes_end_by_exec(struct capture *capture, struct image *image, int64_t time_ns)
+void processes_finalize(struct processes *processes, struct process *process, uint32_t tid)
 {
-	bool brief = image && time_ns - image->born_ns < EXEC_DELAY_NS;
-	processes_end(capture, image, time_ns, brief ? RELEASE_UNUSED : RELEASE_RUNNING);
+	if (!process_is_running(process))
+		return;
+	processes->method->end(processes->method, process, process->clock_ns, ENDING_AT_EXIT);
+	process_set_finalized(process, process->clock_ns, tid);
+}
+
+static void bridge_gap(struct process *process)
+{
+	process_forget(process, AT_GAP);
+	SOURCES_CALL(after_gap, process);
+}
+
+void processes_start_again(struct processes *processes, struct process *process)
+{
+	int64_t finalized_ns = process->finalized_ns;
+	process_set_finalized(process, 0, 0);
+	bridge_gap(process);
+	SOURCES_CALL(start_again, process);
+	processes->method->begin(processes->method, process, finalized_ns, BEGINNING_AGAIN);
+	profile_add_note(process->context->remarks,
+			 "An interpreter was finalised and started again. What it freed in between "
+			 "was not seen.");
+}
+
+void processes_end(struct processes *processes, struct process *process, int64_t time_ns,
+		   enum ending why)
+{
+	if (!process || process->ended_ns)
+		return;
+	processes->method->end(processes->method, process, time_ns, why);
+	process_set_clock(process, time_ns);
+	if (why == ENDING_AT_EXIT && process->termination.kind == NOT_TERMINATED)
+		process_set_termination(process, (struct termination){ TERMINATED_UNSEEN, 0 });
+	program_end_note(process);
+	if (process->runs_python) {
+		struct context *context = process->context;
+		SOURCES_CALL(conclude, process, context->remarks, &context->corrections);
+		SOURCES_CALL(end, process);
+		processes->last_end_ns = MAX(processes->last_end_ns, time_ns);
+	}
+	process_end(process);
+}
+
+void processes_end_by_exec(struct processes *processes, struct process *process, int64_t time_ns)
+{
+	bool brief = process && time_ns - process->born_ns < EXEC_DELAY_NS;
+	processes_end(processes, process, time_ns, brief ? ENDING_UNUSED : ENDING_RUNNING);
 	/* The moment between a fork and its exec is the parent's doing, and no process of its own.
 	 */
-	struct image *parent = brief ? processes_find(capture, image->parent) : NULL;
-	if (parent && image->row && image->row->task.id)
-		image->row->folded_into = image_thread(parent, (uint32_t)parent->pid)->row;
+	struct process *parent = brief ? processes_find(processes, process->parent) : NULL;
+	if (parent && process->row)
+		recorded_task_fold(process->row,
+				   process_thread(parent, (uint32_t)parent->pid)->row);
 }
 
-void processes_end_all(struct capture *capture, int64_t time_ns)
+void processes_end_all(struct processes *processes, int64_t time_ns)
 {
-	FOR_EACH_IMAGE (image, capture->images)
-		processes_end(capture, image, time_ns, RELEASE_RUNNING);
+	struct context *context = processes->context;
+	FOR_EACH_PROCESS(process, processes->by_id)
+	if (process_is_running(process))
+		SOURCES_CALL(take_stock, process, context->remarks, &context->corrections);
+	FOR_EACH_PROCESS(process, processes->by_id)
+	processes_end(processes, process, time_ns, ENDING_RUNNING);
 }
 
-bool processes_is_stale(const struct image *image, int64_t time_ns)
+bool processes_is_stale(const struct process *process, int64_t time_ns)
 {
-	return image->ended_ns && time_ns - image->ended_ns > ENDED_IMAGE_LIFE_NS;
+	return process->ended_ns && time_ns - process->ended_ns > ENDED_PROCESS_LIFE_NS;
 }
 
-static void refuse(struct capture *capture, struct image *image, GError *why)
+static gboolean is_stale(void *id, void *process, void *time_ns)
 {
-	image->next_search_ns = 0;
-	profile_add_note(capture->profile, "A process was not profiled: %s.", why->message);
-	if (!capture->refusal)
-		capture->refusal = g_error_copy(why);
+	return processes_is_stale(process, *(int64_t *)time_ns);
 }
 
-static void search(struct capture *capture, struct image *image, int64_t time_ns)
+void processes_remove_stale(struct processes *processes, int64_t time_ns)
 {
-	int64_t age_ns = time_ns - image->born_ns;
-	image->next_search_ns =
-		time_ns + CLAMP(age_ns / 8, MIN_SEARCH_PAUSE_NS, MAX_SEARCH_PAUSE_NS);
+	g_hash_table_foreach_remove(processes->by_id, is_stale, &time_ns);
+	runtime_finder_trim(processes->context->finder);
+}
 
-	struct runtime runtime;
-	g_autoptr(GError) why = NULL;
-	enum runtime_search result =
-		runtime_find(capture->finder, image->pid, false, &runtime, &why);
-	if (result == RUNTIME_ABSENT || (result == RUNTIME_LOADING && age_ns < LOADER_PATIENCE_NS))
-		return;
-	/* What we saw may belong to a later exec, whose event is on its way. */
-	if (capture->method->adopt(capture, image->pid) != image)
-		return;
-	if (result == RUNTIME_REFUSED) {
-		refuse(capture, image, why);
-		return;
+static bool has_started_again(const struct process *process)
+{
+	SCOPED_FD int memory_fd = process_open_memory(process);
+	return process_shows_interpreter_up(process, memory_fd);
+}
+
+void processes_tidy(struct processes *processes, int64_t time_ns)
+{
+	FOR_EACH_PROCESS(process, processes->by_id)
+	{
+		if (!process_is_alive(process))
+			continue;
+		process_set_clock(process, time_ns);
+		if (!process->finalized_ns)
+			SOURCES_CALL(tidy, process);
+		else if (has_started_again(process))
+			processes_start_again(processes, process);
 	}
-	/* The launched program itself is paused already. */
-	bool paused = !capture->began_ns && !capture->profile->attached && launch_pause(image->pid);
-	processes_begin_python(capture, image, &runtime);
-	if (!capture->began_ns)
-		capture_begin(capture);
-	if (paused)
-		launch_resume(image->pid);
 }
 
-int64_t processes_search(struct capture *capture)
+void processes_resume(struct processes *processes, int64_t time_ns)
 {
-	int64_t next_ns = INT64_MAX;
-	/* A list, because a search may come upon a new image. */
-	g_autoptr(GSList) pending = NULL;
-	FOR_EACH_IMAGE (image, capture->images)
-		if (image->next_search_ns)
-			pending = g_slist_prepend(pending, image);
-	for (const GSList *at = pending; at; at = at->next) {
-		struct image *image = at->data;
-		if (image->next_search_ns && image->next_search_ns <= now_ns())
-			search(capture, image, now_ns());
-		if (image->next_search_ns)
-			next_ns = MIN(next_ns, image->next_search_ns);
+	FOR_EACH_PROCESS(process, processes->by_id)
+	{
+		if (!process_is_alive(process))
+			continue;
+		process_set_clock(process, time_ns);
+		bridge_gap(process);
 	}
-	return next_ns;
 }
 
-static bool has_awaits(const struct capture *capture)
+void processes_conclude(struct processes *processes, int64_t time_ns, struct profile *remarks,
+			struct corrections *corrections)
 {
-	FOR_EACH_IMAGE (image, capture->images)
-		if (image->uses_asyncio && !image->ended_ns)
-			return !capture->options->no_awaits;
-	return false;
+	FOR_EACH_PROCESS(process, processes->by_id)
+	{
+		if (!process_is_alive(process))
+			continue;
+		process_set_clock(process, time_ns);
+		SOURCES_CALL(conclude, process, remarks, corrections);
+		if (process_is_running(process))
+			SOURCES_CALL(take_stock, process, remarks, corrections);
+	}
 }
 
-int64_t processes_sample_awaits(struct capture *capture)
+void processes_rotate(struct processes *processes)
 {
-	if (!has_awaits(capture))
-		return INT64_MAX;
-	if (now_ns() < capture->next_awaits_ns)
-		return capture->next_awaits_ns;
-	/* By our own CPU time, so that being preempted does not thin out the samples. */
-	int64_t start_ns = thread_cpu_ns();
-	FOR_EACH_IMAGE (image, capture->images)
-		capture->counts.sampled_tasks |=
-			awaits_sample(image, capture->finder, capture->random);
-	int64_t cost_ns = thread_cpu_ns() - start_ns;
-	capture->awaits_cost_ns += cost_ns;
-	int64_t factor = capture->awaits_cost_ns < AWAITS_BURST_NS ? EAGER_AWAITS_COST_FACTOR
-								   : AWAITS_COST_FACTOR;
-	capture->next_awaits_ns = now_ns() + MAX(cost_ns * factor, MIN_AWAITS_PAUSE_NS);
-	return capture->next_awaits_ns;
+	FOR_EACH_PROCESS(process, processes->by_id)
+	{
+		if (process_is_alive(process))
+			SOURCES_CALL(hand_on, process);
+		process_forget(process, AT_ROTATION);
+		if (process->runs_python)
+			SOURCES_CALL(carry, process);
+	}
 }

@@ -36,7 +36,7 @@ static bool locate_set(struct asyncio *asyncio, const struct object_reader *read
 		return false;
 	uint64_t weak_set = object_module_get(
 		reader, module, reader->minor >= 12 ? "_scheduled_tasks" : "_all_tasks");
-	asyncio->task_set = object_first_attribute(reader, weak_set, "data");
+	asyncio->task_set = object_attribute(reader, weak_set, "data");
 	return asyncio->task_set != 0;
 }
 
@@ -146,27 +146,41 @@ static unsigned find_coro_offset(const struct object_reader *reader, const struc
 	return 0;
 }
 
-bool asyncio_read_task(struct asyncio *asyncio, const struct object_reader *reader,
-		       const struct runtime *runtime, uint64_t handle, struct suspended_task *task)
+static uint64_t task_address(const struct asyncio *asyncio, const struct object_reader *reader,
+			     uint64_t handle)
 {
-	uint64_t address =
-		asyncio->task_set ? object_word(reader, object_field(reader, handle, 0)) : handle;
+	return asyncio->task_set ? object_word(reader, object_field(reader, handle, 0)) : handle;
+}
+
+/* These lie side by side in a task. */
+struct task_fields {
+	uint64_t awaited, coroutine, name;
+};
+
+static bool read_fields(struct asyncio *asyncio, const struct object_reader *reader,
+			const struct runtime *runtime, uint64_t address, struct task_fields *fields)
+{
 	if (!asyncio->coro_offset)
 		asyncio->coro_offset = find_coro_offset(reader, runtime, address);
-	uint64_t coro_and_name[2];
-	if (!asyncio->coro_offset || !memory_read(reader->memory_fd, address + asyncio->coro_offset,
-						  coro_and_name, sizeof(coro_and_name)))
-		return false;
+	return asyncio->coro_offset &&
+	       memory_read(reader->memory_fd,
+			   address + asyncio->coro_offset - offsetof(struct task_fields, coroutine),
+			   fields, sizeof(*fields));
+}
 
-	task->name = coro_and_name[1];
+static bool follow_awaits(const struct object_reader *reader, const struct runtime *runtime,
+			  const struct task_fields *fields, struct suspended_task *task)
+{
+	task->name = fields->name;
 	task->depth = 0;
-	for (uint64_t object = coro_and_name[0]; task->depth < MAX_AWAIT_DEPTH;) {
+	for (uint64_t object = fields->coroutine; task->depth < MAX_AWAIT_DEPTH;) {
 		uint64_t type = object_type(reader, object);
 		if (type &&
 		    type == runtime->types.generator_step) /* from `async for` and `async with` */
 			object = object_word(reader, object_field(reader, object, 0));
 		else if (type != runtime->types.coroutine && type != runtime->types.generator)
 			break;
+		task->innermost = object;
 		uint64_t frame = suspended_frame(reader, object);
 		if (!frame)
 			break;
@@ -174,6 +188,66 @@ bool asyncio_read_task(struct asyncio *asyncio, const struct object_reader *read
 		object = awaited_by(reader, frame);
 	}
 	return task->depth > 0;
+}
+
+bool asyncio_read_task(struct asyncio *asyncio, const struct object_reader *reader,
+		       const struct runtime *runtime, uint64_t handle, struct suspended_task *task)
+{
+	struct task_fields fields;
+	return read_fields(asyncio, reader, runtime, task_address(asyncio, reader, handle),
+			   &fields) &&
+	       follow_awaits(reader, runtime, &fields, task);
+}
+
+bool asyncio_is_still_suspended(const struct object_reader *reader,
+				const struct suspended_task *task)
+{
+	return suspended_frame(reader, task->innermost) == task->frames[task->depth - 1];
+}
+
+/* For a coroutine that is not suspended. */
+static enum task_state state_of(const struct object_reader *reader, uint64_t coroutine,
+				uint64_t *frame)
+{
+	const struct py_layout *py = reader->py;
+	*frame = coroutine + py->gen_frame;
+	if (!py->gen_state && !(*frame = object_word(reader, *frame)))
+		return TASK_DONE;
+	if (!py->gen_state && !py->frame_state)
+		return object_word(reader, *frame + py->frame_stack_top) ? TASK_NEW : TASK_RUNNING;
+	int8_t state = (int8_t)object_word(reader, py->gen_state ? coroutine + py->gen_state
+								 : *frame + py->frame_state);
+	if (state == reader->objects->state_created)
+		return TASK_NEW;
+	/* One that is suspended by now was running a moment ago. */
+	return state <= reader->objects->state_executing ? TASK_RUNNING : TASK_DONE;
+}
+
+enum task_state asyncio_inspect_task(struct asyncio *asyncio, const struct object_reader *reader,
+				     const struct runtime *runtime, uint64_t handle,
+				     struct inspected_task *task)
+{
+	uint64_t address = task_address(asyncio, reader, handle);
+	/* The class that is written in Python, which nest_asyncio puts in place of the C one. */
+	struct task_fields fields = { .coroutine = object_attribute(reader, address, "_coro") };
+	if (fields.coroutine) {
+		fields.name = object_attribute(reader, address, "_name");
+		fields.awaited = object_attribute(reader, address, "_fut_waiter");
+		if (object_is(reader, fields.awaited, "NoneType"))
+			fields.awaited = 0;
+	} else if (!read_fields(asyncio, reader, runtime, address, &fields)) {
+		return TASK_UNREADABLE;
+	}
+	task->address = address;
+	task->awaited = fields.awaited;
+	if (follow_awaits(reader, runtime, &fields, &task->stack))
+		return fields.awaited ? TASK_WAITING : TASK_READY;
+	uint64_t type = object_type(reader, fields.coroutine);
+	if (type != runtime->types.coroutine && type != runtime->types.generator)
+		return TASK_UNREADABLE;
+	enum task_state state = state_of(reader, fields.coroutine, &task->stack.frames[0]);
+	task->stack.depth = state != TASK_DONE;
+	return state;
 }
 
 char *asyncio_task_name(const struct object_reader *reader, const struct runtime *runtime,

@@ -26,7 +26,8 @@ bool asyncio_locate(struct asyncio *asyncio, const struct object_reader *reader,
 GArray *asyncio_list_tasks(const struct asyncio *asyncio, const struct object_reader *reader);
 
 struct suspended_task {
-	uint64_t name; /* an object, for asyncio_task_name() */
+	uint64_t name;      /* an object, for asyncio_task_name() */
+	uint64_t innermost; /* the last coroutine or generator that was met */
 	unsigned depth;
 	uint64_t frames[MAX_AWAIT_DEPTH]; /* outermost first */
 };
@@ -34,6 +35,30 @@ struct suspended_task {
 /* Returns false if the task is running, finished or not yet started. */
 bool asyncio_read_task(struct asyncio *asyncio, const struct object_reader *reader,
 		       const struct runtime *runtime, uint64_t handle, struct suspended_task *task);
+/* False if it has resumed meanwhile, so that its frames may be of a line that awaits nothing. */
+bool asyncio_is_still_suspended(const struct object_reader *reader,
+				const struct suspended_task *task);
+
+enum task_state {
+	TASK_WAITING,
+	TASK_READY, /* suspended, and due to run again */
+	TASK_RUNNING,
+	TASK_NEW,
+	TASK_DONE,
+	TASK_UNREADABLE,
+};
+
+struct inspected_task {
+	uint64_t address;
+	uint64_t awaited;            /* a future or another task, or 0 */
+	struct suspended_task stack; /* only its outermost frame, if it is running or new */
+};
+
+/* Slower, but for a task in any state. */
+enum task_state asyncio_inspect_task(struct asyncio *asyncio, const struct object_reader *reader,
+				     const struct runtime *runtime, uint64_t handle,
+				     struct inspected_task *task);
+
 /* May return NULL. */
 char *asyncio_task_name(const struct object_reader *reader, const struct runtime *runtime,
 			uint64_t name);

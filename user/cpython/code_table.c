@@ -2,6 +2,7 @@
 
 struct entry {
 	struct code code;
+	struct operation_pieces operation;
 	enum code_part_kind awaited;
 	GByteArray *pending;
 };
@@ -17,6 +18,7 @@ static void entry_destroy(void *data)
 	struct entry *entry = data;
 	g_free(entry->code.name);
 	g_free(entry->code.filename);
+	g_strfreev(entry->operation.texts);
 	line_table_destroy(entry->code.lines);
 	if (entry->pending)
 		g_byte_array_unref(entry->pending);
@@ -78,16 +80,44 @@ static void finish_part(const struct code_table *table, struct entry *entry,
 	entry->awaited++;
 }
 
+static char *piece_text(const uint8_t *data)
+{
+	struct name_piece piece;
+	memcpy(&piece, data, sizeof(piece));
+	g_autofree char *raw = decode_python_string(piece.text, MIN(piece.total, NAME_PIECE_BYTES),
+						    piece.char_bytes);
+	g_autofree char *text = g_utf8_make_valid(raw, -1);
+	return g_strconcat(text, piece.total > NAME_PIECE_BYTES ? "…" : "", NULL);
+}
+
+static void add_operation(struct code_table *table, struct operation_pieces *operation,
+			  const struct code_part *part)
+{
+	if (operation->texts || part->first_line >= DISPATCH_KINDS)
+		return;
+	size_t count = part->size / sizeof(struct name_piece);
+	operation->kind = part->first_line;
+	operation->texts = g_new0(char *, count + 1);
+	for (size_t i = 0; i < count; i++)
+		operation->texts[i] = piece_text(part->data + i * sizeof(struct name_piece));
+	table->bytes += part->size;
+}
+
 void code_table_add(struct code_table *table, const struct code_part *part)
 {
-	if (part->unreadable || part->part >= CODE_PARTS || part->size > CODE_CHUNK_BYTES ||
-	    part->total > MAX_CODE_PART_BYTES || code_table_is_full(table))
+	if (part->unreadable || (part->part >= CODE_PARTS && part->part != OPERATION_NAME) ||
+	    part->size > CODE_CHUNK_BYTES || part->total > MAX_CODE_PART_BYTES ||
+	    code_table_is_full(table))
 		return;
 	struct entry *entry = g_hash_table_lookup(table->entries, &part->id);
 	if (!entry) {
 		entry = g_new0(struct entry, 1);
 		entry->code.id = part->id;
 		g_hash_table_insert(table->entries, &entry->code.id, entry);
+	}
+	if (part->part == OPERATION_NAME) {
+		add_operation(table, &entry->operation, part);
+		return;
 	}
 	/* Two CPUs may send one object at once, and a sender that was cut off starts again. */
 	if (part->part != entry->awaited ||
@@ -107,6 +137,18 @@ struct code *code_table_find(const struct code_table *table, uint64_t id)
 	return entry && entry->code.lines ? &entry->code : NULL;
 }
 
+struct operation_pieces *code_table_find_operation(const struct code_table *table, uint64_t id)
+{
+	struct entry *entry = g_hash_table_lookup(table->entries, &id);
+	return entry && entry->operation.texts ? &entry->operation : NULL;
+}
+
+bool code_table_has(const struct code_table *table, uint64_t id)
+{
+	const struct entry *entry = g_hash_table_lookup(table->entries, &id);
+	return entry && (entry->code.lines || entry->operation.texts);
+}
+
 size_t code_table_size(const struct code_table *table)
 {
 	return g_hash_table_size(table->entries);
@@ -123,5 +165,5 @@ void code_table_forget_annotations(struct code_table *table)
 	struct entry *entry = NULL;
 	g_hash_table_iter_init(&iterator, table->entries);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&entry))
-		entry->code.annotation = NULL;
+		entry->code.annotation = entry->operation.annotation = NULL;
 }

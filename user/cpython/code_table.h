@@ -21,6 +21,19 @@ struct code {
 	void *annotation;         /* for the table's user; not freed */
 };
 
+/* From 3.13, calling a class pushes a frame for code with this file name. */
+static inline bool code_is_shim(const struct code *code)
+{
+	return strcmp(code->filename, "__init__") == 0;
+}
+
+/* The strings that name an operation. They come as code objects do, and have ids like theirs. */
+struct operation_pieces {
+	enum dispatch_kind kind;
+	char **texts;     /* UTF-8, and then NULL */
+	void *annotation; /* as above */
+};
+
 struct code_table;
 
 struct code_table *code_table_create(int minor_version);
@@ -30,6 +43,9 @@ void code_table_destroy(struct code_table *table);
 void code_table_add(struct code_table *table, const struct code_part *part);
 /* Returns NULL unless all of that code object has come. */
 struct code *code_table_find(const struct code_table *table, uint64_t id);
+struct operation_pieces *code_table_find_operation(const struct code_table *table, uint64_t id);
+/* Whether either of those finds it. */
+bool code_table_has(const struct code_table *table, uint64_t id);
 size_t code_table_size(const struct code_table *table);
 /* A full table takes no more. */
 bool code_table_is_full(const struct code_table *table);

@@ -1,17 +1,10 @@
 #include "cpython/interpreter.h"
 
-#include "target/libc.h"
+#include "cpython/layout.h"
+#include "target/elf/libc.h"
 
 #define SUPPORTED "scalene-bpf supports 64-bit release builds of CPython 3.8 to 3.15"
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
-#define FINAL_RELEASE 0xf
-#define DEBUG_OFFSETS_WORDS 256
-
-#ifdef __x86_64__
-#define THREAD_ID_SLACK 0
-#else
-#define THREAD_ID_SLACK 4096 /* struct pthread lies just below the thread pointer */
-#endif
 
 struct release {
 	int major, minor;
@@ -72,42 +65,6 @@ static char *release_name(struct elf_file *file, struct release release)
 	return g_strdup_printf("CPython %d.%d", release.major, release.minor);
 }
 
-static const struct cpython_version *find_version(struct release release, bool free_threaded)
-{
-	for (const struct cpython_version *known = cpython_versions; known->minor; known++)
-		if (release.major == 3 && known->minor == release.minor &&
-		    known->free_threaded == free_threaded)
-			return known;
-	return NULL;
-}
-
-static bool apply_debug_offsets(struct interpreter *interpreter, const uint64_t *debug_offsets)
-{
-	for (const struct debug_field *field = interpreter->version->debug_fields; field->position;
-	     field++) {
-		uint64_t value = debug_offsets[field->position / 8] + (uint64_t)field->adjustment;
-		if (value >> 8 * field->layout_size)
-			return false;
-		/* Both architectures are little-endian. */
-		memcpy((char *)&interpreter->layout + field->layout_offset, &value,
-		       field->layout_size);
-	}
-	return true;
-}
-
-static bool size_reads(struct py_layout *py)
-{
-	unsigned frame = MAX(MAX(py->frame_previous, py->frame_code), py->frame_position) + 8;
-	frame = MAX(frame, MAX(py->frame_owner + 1U, py->frame_tlbc_index + 4U));
-	unsigned code = MAX(MAX(py->code_name, py->code_filename), py->code_line_table) + 8;
-	py->frame_bytes = (uint8_t)frame;
-	py->code_bytes = (uint8_t)code;
-	/* A thread's state is read in one piece, up to its id. */
-	unsigned tstate = MAX(MAX(py->tstate_frame, py->tstate_status), py->tstate_interp);
-	return frame <= UINT8_MAX && code <= UINT8_MAX && tstate < py->tstate_thread_id &&
-	       py->tstate_thread_id <= UINT8_MAX;
-}
-
 /* Returns why the build cannot be profiled, or NULL after filling in its layout. */
 static const char *learn_layout(struct interpreter *interpreter, struct release release)
 {
@@ -116,27 +73,16 @@ static const char *learn_layout(struct interpreter *interpreter, struct release 
 	uint64_t debug_offsets[DEBUG_OFFSETS_WORDS] = { 0 };
 	if (runtime)
 		elf_file_read(file, runtime->span.start, debug_offsets, sizeof(debug_offsets));
-	bool has_debug_offsets =
-		memcmp(debug_offsets, "xdebugpy", 8) == 0 && debug_offsets[1] == release.hex;
-
-	interpreter->version = find_version(release, has_debug_offsets && debug_offsets[2]);
-	if (!interpreter->version)
-		return "";
-	if (!elf_file_is_native(file))
+	struct cpython_build build = { release.major == 3 ? release.minor : 0, release.hex,
+				       elf_file_export(file, "_Py_ForgetReference") != NULL,
+				       debug_offsets };
+	const char *objection = layout_learn(&build, &interpreter->version, &interpreter->layout);
+	if (interpreter->version && !elf_file_is_native(file))
 		return " (built for another architecture)";
-	if (release.hex && (release.hex >> 4 & 0xf) != FINAL_RELEASE)
-		return " (a pre-release)";
-	if (elf_file_export(file, "_Py_ForgetReference") && !has_debug_offsets)
-		return " (built with Py_TRACE_REFS)";
-
-	interpreter->layout = interpreter->version->layout;
-	interpreter->layout.thread_id_slack = THREAD_ID_SLACK;
-	if (!runtime || !elf_file_export(file, "PyCode_Type") ||
-	    !elf_file_export(file, EVAL_LOOP) ||
-	    (interpreter->version->debug_fields[0].position && !has_debug_offsets) ||
-	    !apply_debug_offsets(interpreter, debug_offsets) || !size_reads(&interpreter->layout))
-		return " (its structures are not as expected)";
-	return NULL;
+	if (!objection && (!runtime || !elf_file_export(file, "PyCode_Type") ||
+			   !elf_file_export(file, EVAL_LOOP)))
+		return UNEXPECTED_STRUCTURES;
+	return objection;
 }
 
 struct interpreter *interpreter_create(struct elf_file *file, GError **error)
@@ -166,15 +112,35 @@ void interpreter_destroy(struct interpreter *interpreter)
 	g_free(interpreter);
 }
 
+bool interpreter_has_jit(const struct interpreter *interpreter)
+{
+	return elf_file_export(interpreter->file, "_Py_Executors_InvalidateAll") != NULL;
+}
+
 /*
  * Under a call opcode these would pass for a C callee, but they only make and end Python frames
  * and instances. Each prefix also matches the .cold and .lto_priv parts that compilers split off.
  */
 static const char *const bytecode_functions[] = {
-	"_PyEval_Eval",  "_PyEval_Vector", "_PyEval_MakeFrameVector", "_PyEvalFrame",
-	"_PyEval_Frame", "_TAIL_CALL_",    "_PyFunction_Vectorcall",  "function_code_fastcall",
-	"call_function", "_PyFrame_",      "frame_dealloc",           "initialize_locals",
-	"slot_tp_init",  "object_new",
+	"_PyEval_Eval",
+	"_PyEval_Vector",
+	"_PyEval_MakeFrameVector",
+	"_PyEvalFrame",
+	"_PyEval_Frame",
+	"_TAIL_CALL_",
+	"_PyFunction_Vectorcall",
+	"function_code_fastcall",
+	"call_function",
+	"_PyFrame_",
+	"frame_dealloc",
+	"initialize_locals",
+	"slot_tp_init",
+	"object_new",
+	"py_trampoline_evaluator",
+	"PyUnstable_Code_GetExtra",
+	"_Py_VectorCall",
+	"_PyThreadState_PushFrame",
+	"_PyThreadState_PopFrame",
 };
 
 static void add_if_bytecode_function(const struct elf_symbol *symbol, void *spans)

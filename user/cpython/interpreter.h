@@ -3,7 +3,7 @@
 #define SCALENE_CPYTHON_INTERPRETER_H
 
 #include "cpython/versions.h"
-#include "target/elf_file.h"
+#include "target/elf/elf_file.h"
 
 /* One build, shared by every process that runs it. Addresses are the file's own. */
 struct interpreter {
@@ -20,6 +20,9 @@ bool interpreter_is_in(const struct elf_file *file);
 /* Fails, naming the interpreter, unless it is one whose layout is known for certain. */
 struct interpreter *interpreter_create(struct elf_file *file, GError **error);
 void interpreter_destroy(struct interpreter *interpreter);
+
+/* Whether it was built with the JIT, which may be off. */
+bool interpreter_has_jit(const struct interpreter *interpreter);
 
 /* The code that only dispatches bytecode or sets up Python calls. The interpreter owns it. */
 GArray *interpreter_bytecode_spans(struct interpreter *interpreter);

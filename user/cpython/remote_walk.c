@@ -1,7 +1,17 @@
 #include "cpython/remote_walk.h"
 
 #include "target/proc.h"
-#include "walker.h"
+#include "walk_operations.h"
+
+/* A running thread may change its frames under us. */
+#define WALK_TRIES 4
+
+/* Where glibc and musl keep a thread's id in what pthread_self() points to. */
+#ifdef __x86_64__
+static const unsigned tid_offsets[] = { 0x2d0, 0x30 };
+#else
+static const unsigned tid_offsets[] = { 0xd0, 0x20 };
+#endif
 
 static struct remote_walk *remote_of(struct walk *walk)
 {
@@ -21,7 +31,7 @@ WALK_INLINE struct settled *walk_settled(__u64 key)
 
 WALK_INLINE int walk_code_is_new(struct walk *walk)
 {
-	return !code_table_find(remote_of(walk)->codes, walk->code_id);
+	return !code_table_has(remote_of(walk)->codes, walk->code_id);
 }
 
 WALK_INLINE void walk_code_sent(struct walk *walk)
@@ -45,16 +55,70 @@ struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t 
 	return remote;
 }
 
-const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer)
+static void find_top_frame(struct walk *walk, uint64_t thread_pointer)
 {
-	struct walk *walk = &remote->walk;
 	walk->event = (struct event){ 0 };
 	walk->thread_pointer = thread_pointer;
 	if (!walk_accept_tstate(walk))
 		walk_search_tstate(walk);
+	walk_find_running_state(walk);
 	if (walk->frame && walk_holds_gil(walk))
 		walk->event.flags |= FLAG_HOLDS_GIL;
-	walk_frames(walk);
+}
+
+const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer)
+{
+	find_top_frame(&remote->walk, thread_pointer);
+	walk_frames(&remote->walk);
+	walk_operation(&remote->walk);
+	return &remote->walk.event;
+}
+
+/*
+ * A coroutine that yields under us loses its link to its caller, and the stack then seems to begin
+ * there. That would be a wrong caller, or a route without its mount. So a new root is seen twice.
+ */
+const struct event *remote_walk_running_thread(struct remote_walk *remote, uint64_t thread_pointer,
+					       uint64_t *root)
+{
+	struct walk *walk = &remote->walk;
+	struct event *event = &walk->event;
+	uint64_t found = 0;
+	for (int tries = 0; tries < WALK_TRIES; tries++) {
+		find_top_frame(walk, thread_pointer);
+		walk_frames(walk);
+		if (event->flags & FLAG_UNREADABLE)
+			continue;
+		uint64_t earlier = found;
+		found = event->depth && !(event->flags & FLAG_TRUNCATED)
+				? FRAME_CODE_ID(walk->frames[event->depth - 1])
+				: *root;
+		if (found == *root || found == earlier) {
+			*root = found;
+			walk_operation(walk);
+			return event;
+		}
+	}
+	event->flags |= FLAG_UNREADABLE;
+	return event;
+}
+
+const struct event *remote_walk_thread_addresses(struct remote_walk *remote,
+						 uint64_t thread_pointer,
+						 uint64_t addresses[MAX_FRAMES])
+{
+	struct walk *walk = &remote->walk;
+	find_top_frame(walk, thread_pointer);
+	memset(walk->met, 0, sizeof(walk->met));
+	/* Any frame may have a shim under it, whose address the next one overwrites. */
+	for (int i = 0; i <= 2 * MAX_FRAMES; i++) {
+		if (walk->event.depth < MAX_FRAMES)
+			addresses[walk->event.depth] = walk->frame;
+		if (walk_next_frame(walk) != WALK_CONTINUE)
+			break;
+	}
+	if (walk->frame && !(walk->event.flags & FLAG_UNREADABLE))
+		walk->event.flags |= FLAG_TRUNCATED;
 	return &walk->event;
 }
 
@@ -72,14 +136,35 @@ GHashTable *remote_walk_thread_states(struct remote_walk *remote)
 	return states;
 }
 
+GHashTable *remote_walk_python_threads(struct remote_walk *remote, const struct libc *libc)
+{
+	GHashTable *threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) states = remote_walk_thread_states(remote);
+	unsigned offset = tid_offsets[!libc->is_glibc && libc->module.file];
+	GHashTableIter iterator;
+	void *pthread = NULL;
+	void *tstate = NULL;
+	g_hash_table_iter_init(&iterator, states);
+	while (g_hash_table_iter_next(&iterator, &pthread, &tstate)) {
+		struct python_thread thread = { (uintptr_t)pthread, (uintptr_t)tstate };
+		pid_t tid = 0;
+		if (memory_read(remote->memory_fd, thread.pthread + offset, &tid, sizeof(tid)))
+			g_hash_table_insert(threads, GINT_TO_POINTER(tid),
+					    g_memdup2(&thread, sizeof(thread)));
+	}
+	return threads;
+}
+
 struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames, unsigned count)
 {
 	struct walk *walk = &remote->walk;
 	walk->event = (struct event){ 0 };
+	walk->search.met = 0;
 	while (count-- > 0) {
 		walk->frame = frames[count];
 		walk_next_frame(walk);
 	}
+	walk_operation(walk);
 	return &walk->event;
 }
 

@@ -3,6 +3,7 @@
 #define SCALENE_CPYTHON_REMOTE_WALK_H
 
 #include "cpython/code_table.h"
+#include "target/elf/libc.h"
 #include "walk_state.h"
 
 struct remote_walk {
@@ -17,6 +18,13 @@ struct remote_walk *remote_walk_create(const struct py_layout *layout, uint64_t 
 /* Returns an event with the frames after it, valid until the next call. The thread should be still.
  */
 const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thread_pointer);
+/* For one that may be running. `root` is the id of its outermost code, as last seen, or 0. */
+const struct event *remote_walk_running_thread(struct remote_walk *remote, uint64_t thread_pointer,
+					       uint64_t *root);
+/* As remote_walk_thread(), and it gives the address of each frame. */
+const struct event *remote_walk_thread_addresses(struct remote_walk *remote,
+						 uint64_t thread_pointer,
+						 uint64_t addresses[MAX_FRAMES]);
 
 /*
  * Returns a table from thread ids to thread states. Putting a thread's entry in walk.tstate
@@ -24,7 +32,16 @@ const struct event *remote_walk_thread(struct remote_walk *remote, uint64_t thre
  */
 GHashTable *remote_walk_thread_states(struct remote_walk *remote);
 
-/* The same for frames that are not linked to each other, given outermost first. */
+struct python_thread {
+	uint64_t pthread, tstate;
+};
+/*
+ * The interpreter knows its threads as pthreads, and the kernel by their ids. Returns a table from
+ * ids, as the target's PID namespace counts them, to struct python_thread.
+ */
+GHashTable *remote_walk_python_threads(struct remote_walk *remote, const struct libc *libc);
+
+/* Walks frames that are not linked to each other, given outermost first. */
 struct event *remote_walk_frames(struct remote_walk *remote, const uint64_t *frames,
 				 unsigned count);
 

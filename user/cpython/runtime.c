@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "target/usdt.h"
+#include "cpython/bytecode_map.h"
+#include "preload/protocol.h"
+#include "target/elf/size_ladder.h"
+#include "target/elf/usdt.h"
 
 #define MAX_EXAMINED_LIBRARIES 4096
 
@@ -17,6 +20,7 @@ struct runtime_finder {
 static const char *const python_names[] = { "libpython", "libpypy", "python", NULL };
 static const char *const libc_names[] = { "libc.", "libc-", "ld-musl", NULL };
 static const char *const allocator_names[] = { "libjemalloc", "libtcmalloc", "libmimalloc", NULL };
+static const char *const preload_names[] = { PRELOAD_LIBRARY_NAME, NULL };
 static const char *const support_names[] = {
 	"libm.", "libm-", "libpthread", "ld-", "[vdso]", NULL
 };
@@ -69,6 +73,49 @@ static void mark_examined(struct runtime_finder *finder, const struct mapping *m
 	g_hash_table_add(finder->examined, library_key(mapping));
 }
 
+/* An optimiser such as BOLT adds executable segments. Only the file's own data lies between. */
+static void add_segments(struct module *module, const GArray *mappings)
+{
+	const struct mapping *known = NULL;
+	for (guint i = 0; i < mappings->len && !known; i++)
+		if (span_has(g_array_index(mappings, struct mapping, i).span, module->code.start))
+			known = &g_array_index(mappings, struct mapping, i);
+	for (guint i = 0; known && i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		struct module part;
+		if (mapping->device == known->device && mapping->inode == known->inode &&
+		    elf_file_place(module->file, mapping, &part) && part.bias == module->bias)
+			module->code = (struct span){ MIN(module->code.start, part.code.start),
+						      MAX(module->code.end, part.code.end) };
+	}
+}
+
+/* Leaves the set empty unless both can be used. */
+static bool find_pair(const struct module *module, enum usdt_probe first, enum usdt_probe second,
+		      struct probe_set *probes)
+{
+	if (!usdt_find(module, first, probes) || !usdt_find(module, second, probes))
+		*probes = (struct probe_set){ 0 };
+	return probes->count;
+}
+
+static void find_sampler(struct runtime *runtime, const struct module *module, bool is_ours)
+{
+	struct probe_set probes = { 0 };
+	if (!find_pair(module, is_ours ? PROBE_OWN_SAMPLED_BLOCK : PROBE_SAMPLED_BLOCK,
+		       PROBE_SAMPLED_END, &probes) ||
+	    (is_ours && !usdt_find(module, PROBE_OWN_MAPPING, &probes)))
+		return;
+	runtime->sampler = *module;
+	runtime->sample_probes = probes;
+}
+
+/* In a launch our library has a ring, and its probes would tell of each block again. */
+static bool is_of_a_launch(const struct mapping *mapping)
+{
+	return strstr(mapping->path, "/" PRELOAD_DIRECTORY_PREFIX);
+}
+
 /* Sorts the process's code into the program, the interpreter, libc and their support. */
 static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, struct runtime *runtime,
 		   struct module *program)
@@ -80,27 +127,35 @@ static void survey(struct runtime_finder *finder, pid_t pid, bool thorough, stru
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
 		bool is_program = g_strcmp0(mapping->path, program_path) == 0;
 		bool is_allocator = is_named(mapping, allocator_names);
-		if (is_allocator)
+		if (is_allocator) {
 			runtime->own_malloc_address = mapping->span.start;
+			runtime->own_malloc_code = mapping->span;
+		}
 		if (strcmp(mapping->path, "[vdso]") == 0)
 			runtime->vdso = mapping->span;
+		if (is_named(mapping, preload_names))
+			runtime->preload = mapping->span;
 		if ((is_allocator || is_named(mapping, support_names)) &&
 		    supporters < MAX_SUPPORT_LIBRARIES)
 			runtime->support[supporters++] = mapping->span;
 
 		struct module module;
 		bool worth_opening =
-			is_program || is_named(mapping, libc_names) ||
+			is_program || is_named(mapping, libc_names) || is_allocator ||
+			(is_named(mapping, preload_names) && !is_of_a_launch(mapping)) ||
 			(!runtime->module.file && (thorough || is_named(mapping, python_names) ||
 						   is_unexamined(finder, mapping)));
 		if (!worth_opening || !elf_cache_open(finder->files, pid, NULL, mapping, &module))
 			continue;
+		add_segments(&module, mappings);
 		if (is_program)
 			*program = module;
 		if (!interpreter_is_in(module.file))
 			mark_examined(finder, mapping);
 		else if (is_program || !runtime->module.file)
 			runtime->module = module;
+		if (!runtime->sampler.file && !is_of_a_launch(mapping))
+			find_sampler(runtime, &module, is_named(mapping, preload_names));
 		if (libc_is_in(module.file))
 			runtime->libc.module = module;
 		else if (is_program && elf_file_export(module.file, "malloc"))
@@ -130,15 +185,13 @@ static void find_addresses(struct runtime *runtime, const struct module *program
 	runtime->types.generator_step = variable_address("_PyAsyncGenASend_Type", module, program);
 	runtime->types.string = variable_address("PyUnicode_Type", module, program);
 	runtime->types.integer = variable_address("PyLong_Type", module, program);
+	runtime->types.floating = variable_address("PyFloat_Type", module, program);
+	runtime->types.tuple = variable_address("PyTuple_Type", module, program);
+	runtime->types.list = variable_address("PyList_Type", module, program);
+	runtime->types.dict = variable_address("PyDict_Type", module, program);
 
-	if (!usdt_find(module, "gc__start", PROBE_GC_START, false, &runtime->collector_probes) ||
-	    !usdt_find(module, "gc__done", PROBE_GC_DONE, false, &runtime->collector_probes))
-		runtime->collector_probes.count = 0;
-	if (!usdt_find(module, "import__find__load__start", PROBE_IMPORT_START, true,
-		       &runtime->import_probes) ||
-	    !usdt_find(module, "import__find__load__done", PROBE_IMPORT_DONE, false,
-		       &runtime->import_probes))
-		runtime->import_probes.count = 0;
+	find_pair(module, PROBE_GC_START, PROBE_GC_DONE, &runtime->collector_probes);
+	find_pair(module, PROBE_IMPORT_START, PROBE_IMPORT_DONE, &runtime->import_probes);
 }
 
 /* Only a link in /proc/PID/map_files leads to a deleted library, and it takes more than ptrace. */
@@ -147,6 +200,12 @@ static enum runtime_search explain_absence(pid_t pid, GError **error)
 	g_autoptr(GArray) mappings = proc_code_mappings(pid);
 	for (guint i = 0; i < mappings->len; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		if (readers_wait_for(mapping)) {
+			fail(error,
+			     "cannot read %s, since its mount does not answer; mend the mount",
+			     mapping->path);
+			return RUNTIME_REFUSED;
+		}
 		if (!is_named(mapping, python_names) ||
 		    !g_str_has_suffix(mapping->path, DELETED_SUFFIX))
 			continue;
@@ -161,6 +220,14 @@ static enum runtime_search explain_absence(pid_t pid, GError **error)
 		}
 	}
 	return RUNTIME_ABSENT;
+}
+
+/* CPython looks only at the first character. */
+static bool asks_for_jit(pid_t pid)
+{
+	g_auto(GStrv) environment = proc_read_strings(pid, "environ");
+	const char *value = g_environ_getenv(environment, "PYTHON_JIT");
+	return value && value[0] && value[0] != '0';
 }
 
 enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool thorough,
@@ -183,28 +250,50 @@ enum runtime_search runtime_find(struct runtime_finder *finder, pid_t pid, bool 
 	}
 	find_addresses(runtime, &program);
 
-	g_auto(GStrv) environment = proc_read_strings(pid, "environ");
-	runtime->jit_is_on = runtime->interpreter->version->minor >= 13 &&
-			     g_strcmp0(g_environ_getenv(environment, "PYTHON_JIT"), "1") == 0;
+	runtime->jit_is_on = interpreter_has_jit(runtime->interpreter) && asks_for_jit(pid);
 
 	struct module libc = runtime->libc.module;
 	if (!libc.file)
 		return program.file && elf_file_needs_loader(program.file) ? RUNTIME_LOADING
 									   : RUNTIME_FOUND;
 	SCOPED_FD int memory_fd = proc_open(pid, "mem", O_RDONLY);
-	return libc_inspect(&runtime->libc, &libc, memory_fd) ? RUNTIME_FOUND : RUNTIME_LOADING;
+	if (!libc_inspect(&runtime->libc, &libc, memory_fd))
+		return RUNTIME_LOADING;
+	runtime->large_request_probes = size_ladder_find(&runtime->libc);
+	return RUNTIME_FOUND;
+}
+
+bool runtime_explain_no_python(pid_t pid, bool with_children, GError **error)
+{
+	g_autofree char *program = proc_readlink(pid, "exe");
+	if (!program)
+		return fail(error,
+			    "process %d has exited or is a kernel thread; give the PID of a "
+			    "running Python process",
+			    pid);
+	if (!with_children)
+		return fail(error,
+			    "process %d (%s) is not Python; give the PID of a Python process, or "
+			    "leave out --no-children",
+			    pid, program);
+	return fail(error,
+		    "process %d (%s) is not Python, and nor is any process under it; give the PID "
+		    "of a Python process",
+		    pid, program);
 }
 
 void runtime_retain(const struct runtime *runtime)
 {
 	elf_file_ref(runtime->module.file);
 	elf_file_ref(runtime->libc.module.file);
+	elf_file_ref(runtime->sampler.file);
 }
 
 void runtime_release(const struct runtime *runtime)
 {
 	elf_file_unref(runtime->module.file);
 	elf_file_unref(runtime->libc.module.file);
+	elf_file_unref(runtime->sampler.file);
 }
 
 void runtime_finder_trim(struct runtime_finder *finder)
@@ -242,14 +331,37 @@ bool runtime_read_section(struct runtime_finder *finder, pid_t pid, const char *
 	return false;
 }
 
+struct bytecode_map runtime_bytecode_map(const struct runtime *runtime)
+{
+	const struct module *module = &runtime->module;
+	struct bytecode_map map = bytecode_map_create(
+		(struct span){ module->code.start - module->bias, module->code.end - module->bias },
+		interpreter_bytecode_spans(runtime->interpreter),
+		runtime->interpreter->version->calls_c);
+	map.start += module->bias;
+	return map;
+}
+
+bool runtime_is_interpreter(const struct runtime *runtime, uint64_t address)
+{
+	return span_has(runtime->module.code, address);
+}
+
 bool runtime_is_foreign(const struct runtime *runtime, uint64_t address)
 {
-	if (span_has(runtime->module.code, address) || span_has(runtime->libc.module.code, address))
+	if (runtime_is_interpreter(runtime, address) ||
+	    span_has(runtime->libc.module.code, address) || span_has(runtime->preload, address))
 		return false;
 	for (unsigned i = 0; i < MAX_SUPPORT_LIBRARIES; i++)
 		if (span_has(runtime->support[i], address))
 			return false;
 	return true;
+}
+
+bool runtime_is_allocating(const struct runtime *runtime, uint64_t address)
+{
+	return span_has(runtime->libc.allocator_code, address) ||
+	       span_has(runtime->own_malloc_code, address);
 }
 
 bool runtime_is_copying(const struct runtime *runtime, uint64_t address)
@@ -261,7 +373,7 @@ bool runtime_is_copying(const struct runtime *runtime, uint64_t address)
 bool runtime_is_in_c_call(const struct runtime *runtime, const struct event *tick)
 {
 	/* The address alone cannot tell: `s += i` and `sum(range(n))` run the same helpers. */
-	if (span_has(runtime->module.code, tick->tick.ip) &&
+	if (runtime_is_interpreter(runtime, tick->tick.ip) &&
 	    interpreter_runs_bytecode_at(runtime->interpreter,
 					 tick->tick.ip - runtime->module.bias))
 		return false;

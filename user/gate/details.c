@@ -1,5 +1,7 @@
-/* Explains a function's figure by its lines, and the whole run's by its functions. */
-#include "gate/steps.h"
+#include "gate/details.h"
+
+#include "gate/amounts.h"
+#include "gate/operations.h"
 
 #define MAX_DETAILS 3
 /* Of the largest one. */
@@ -10,13 +12,14 @@ static void detail_clear(void *detail)
 	g_free(((struct detail *)detail)->text);
 }
 
-static double line_amount(const struct verdict *verdict, enum side_name side,
+static double line_amount(const struct comparison *comparison, enum side side,
 			  const struct named_function *function, const struct row *row,
 			  enum measure measure)
 {
 	if (measure != MEASURE_LEAKS)
-		return amounts_of(&row->figures).of[measure] * side_scale(verdict, side, measure);
-	const GArray *leaks = verdict->sides[side].sum->leaks;
+		return amounts_of(&row->figures).of[measure] *
+		       summed_figure_scale(comparison, side, measure);
+	const GArray *leaks = comparison->sides[side].sum->leaks;
 	for (guint i = 0; i < leaks->len; i++) {
 		const struct leak *leak = &g_array_index(leaks, struct leak, i);
 		if (leak->line == row->line && strcmp(leak->file, function->file->path) == 0)
@@ -26,7 +29,7 @@ static double line_amount(const struct verdict *verdict, enum side_name side,
 }
 
 /* A line that both sides have is known by its code, and any other by its place in the function. */
-static char *line_key(const struct subject *subject, enum side_name side, uint32_t line)
+static char *line_key(const struct subject *subject, enum side side, uint32_t line)
 {
 	const struct named_function *function = subject->function[side];
 	g_autofree char *code = source_code_at(function->file, line);
@@ -35,9 +38,8 @@ static char *line_key(const struct subject *subject, enum side_name side, uint32
 		       : g_strdup_printf("#%u", line - function->line);
 }
 
-static void add_lines(const struct verdict *verdict, const struct subject *subject,
-		      enum measure measure, enum side_name side, GArray *details,
-		      GHashTable *places)
+static void add_lines(const struct comparison *comparison, const struct subject *subject,
+		      enum measure measure, enum side side, GArray *details, GHashTable *places)
 {
 	const struct named_function *function = subject->function[side];
 	for (guint i = 0; function && i < function->lines->len; i++) {
@@ -54,23 +56,46 @@ static void add_lines(const struct verdict *verdict, const struct subject *subje
 		}
 		g_hash_table_insert(places, key, GUINT_TO_POINTER(place));
 		g_array_index(details, struct detail, place - 1).amount[side] +=
-			line_amount(verdict, side, function, row, measure);
+			line_amount(comparison, side, function, row, measure);
 	}
 }
 
-static void add_functions(const struct verdict *verdict, enum measure measure, bool with_base,
+static void add_functions(const struct comparison *comparison, enum measure measure, bool with_base,
 			  GArray *details)
 {
-	for (guint i = 1; i < verdict->subjects->len; i++) {
-		const struct subject *subject = verdict->subjects->pdata[i];
+	for (guint i = 1; i < comparison->subjects->len; i++) {
+		const struct subject *subject = comparison->subjects->pdata[i];
 		if (subject->is_ignored && (with_base || measure == MEASURE_LEAKS))
 			continue;
-		struct detail detail = { subject->code.path,
-					 subject->line,
-					 g_strdup(subject->code.function),
-					 { with_base ? subject_mean(verdict, subject, measure, BASE)
-						     : 0,
-					   subject_mean(verdict, subject, measure, NEW) } };
+		struct detail detail = {
+			subject->code.path,
+			subject->line,
+			g_strdup(subject->code.function),
+			{ with_base ? subject_mean(comparison, subject, measure, BASE) : 0,
+			  subject_mean(comparison, subject, measure, NEW) }
+		};
+		g_array_append_val(details, detail);
+	}
+}
+
+static void add_parts(const struct comparison *comparison, const struct operation_parts *parts,
+		      enum measure measure, bool with_base, GArray *details)
+{
+	FOR_EACH_VALUE (const struct operation_part, part, parts->by_function) {
+		const struct subject *function = part->function;
+		struct detail detail = { 0 };
+		if (function)
+			detail = (struct detail){ .path = function->code.path,
+						  .line = function->line,
+						  .text = g_strdup(function->code.function) };
+		else if (part->frame)
+			detail = (struct detail){ .path = part->frame->file,
+						  .text = g_strdup(part->frame->function) };
+		else
+			continue;
+		for (int side = with_base ? BASE : NEW; side < SIDES; side++)
+			detail.amount[side] = part->amounts[side].of[measure] *
+					      summed_figure_scale(comparison, side, measure);
 		g_array_append_val(details, detail);
 	}
 }
@@ -85,17 +110,19 @@ static int largest_part_first(const void *left, const void *right, void *rising)
 	return COMPARE(part_of(right, *(bool *)rising), part_of(left, *(bool *)rising));
 }
 
-GArray *details_of(const struct verdict *verdict, const struct subject *subject,
+GArray *details_of(const struct comparison *comparison, const struct subject *subject,
 		   enum measure measure, bool with_base, bool rising)
 {
 	GArray *details = g_array_new(FALSE, FALSE, sizeof(struct detail));
 	g_array_set_clear_func(details, detail_clear);
 	g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (!subject->code.function)
-		add_functions(verdict, measure, with_base, details);
-	add_lines(verdict, subject, measure, NEW, details, places);
+		add_functions(comparison, measure, with_base, details);
+	if (subject->parts)
+		add_parts(comparison, subject->parts, measure, with_base, details);
+	add_lines(comparison, subject, measure, NEW, details, places);
 	if (with_base)
-		add_lines(verdict, subject, measure, BASE, details, places);
+		add_lines(comparison, subject, measure, BASE, details, places);
 
 	g_array_sort_with_data(details, largest_part_first, &rising);
 	guint kept = 0;

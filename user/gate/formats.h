@@ -2,14 +2,12 @@
 #ifndef SCALENE_GATE_FORMATS_H
 #define SCALENE_GATE_FORMATS_H
 
-#include "gate/verdict.h"
-#include "report/formats.h"
-
-/* A failed write shows in ferror(out). */
-typedef void verdict_writer(const struct verdict *verdict, const struct report_style *style,
-			    FILE *out);
-verdict_writer verdict_write_text, verdict_write_json, verdict_write_markdown, verdict_write_junit,
-	verdict_write_github, verdict_write_page;
+#include "gate/write/github.h"
+#include "gate/write/json.h"
+#include "gate/write/junit.h"
+#include "gate/write/markdown.h"
+#include "gate/write/page.h"
+#include "gate/write/text.h"
 
 /* Each returns NULL if there is no such format. */
 verdict_writer *verdict_writer_named(const char *name);

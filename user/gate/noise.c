@@ -7,9 +7,8 @@
 
 #include <math.h>
 
+#include "gate/amounts.h"
 #include "gate/statistics.h"
-#include "gate/steps.h"
-#include "profile/summarize.h"
 
 /* The chance of any false alarm in one measure. CPU time is the one that needs the power. */
 #define CPU_ALARM_CHANCE 0.02
@@ -20,6 +19,8 @@
 #define OFFSET_MB 0.25
 #define LEAST_SPREAD 0.002
 #define ASSUMED_SIZE_SPREAD 0.01
+/* Resident memory also depends on where the allocator puts things, and on when it was read. */
+#define ASSUMED_RESIDENT_SPREAD 0.05
 #define ARENA_MB 1.0
 /* A spread that is assumed is treated as known. */
 #define ASSUMED_FREEDOM 200
@@ -48,7 +49,7 @@ struct row_noise {
 };
 
 struct noise {
-	const struct verdict *verdict;
+	const struct comparison *comparison;
 	enum measure measure;
 	double period_sec, offset;
 	GArray *rows; /* struct row_noise, largest first */
@@ -57,13 +58,13 @@ struct noise {
 
 static struct shift shift_in(const struct noise *noise, const double *logs)
 {
-	return shift_of(logs, noise->verdict->sides[NEW].first, noise->verdict->runs);
+	return shift_of(logs, noise->comparison->sides[NEW].first, noise->comparison->runs);
 }
 
 static double *logs_of(const struct noise *noise, const double *series)
 {
-	double *logs = g_new0(double, noise->verdict->runs);
-	for (unsigned i = 0; i < noise->verdict->runs; i++)
+	double *logs = g_new0(double, noise->comparison->runs);
+	for (unsigned i = 0; i < noise->comparison->runs; i++)
 		logs[i] = log(series[i] + noise->offset);
 	return logs;
 }
@@ -84,19 +85,19 @@ static int largest_first(const void *left, const void *right)
 		       size_of(((const struct row_noise *)left)->shift));
 }
 
-static void add_rows(struct noise *noise)
+static void add_rows(struct noise *noise, const GPtrArray *peers)
 {
-	const struct verdict *verdict = noise->verdict;
-	for (guint i = 1; i < verdict->subjects->len; i++) {
-		const struct subject *subject = verdict->subjects->pdata[i];
-		double most = MAX(subject_mean(verdict, subject, noise->measure, BASE),
-				  subject_mean(verdict, subject, noise->measure, NEW));
-		if (subject->is_ignored || most <= 0 ||
-		    most < policy_setting(verdict->policy, RULE_FLOOR, noise->measure,
+	const struct comparison *comparison = noise->comparison;
+	for (guint i = 0; i < peers->len; i++) {
+		const struct subject *subject = peers->pdata[i];
+		double most = MAX(subject_mean(comparison, subject, noise->measure, BASE),
+				  subject_mean(comparison, subject, noise->measure, NEW));
+		if (!subject->code.function || subject->is_ignored || most <= 0 ||
+		    most < policy_setting(comparison->policy, RULE_FLOOR, noise->measure,
 					  subject->code))
 			continue;
-		g_autofree double *series = g_new0(double, verdict->runs);
-		series_add(verdict, series, subject, noise->measure, 1);
+		g_autofree double *series = g_new0(double, comparison->runs);
+		series_add(comparison, series, subject, noise->measure, 1);
 		struct row_noise row = { .subject = subject, .logs = logs_of(noise, series) };
 		row.shift = shift_in(noise, row.logs);
 		g_array_append_val(noise->rows, row);
@@ -126,8 +127,8 @@ static double cautious_median(GArray *values, double direction)
 static bool is_mostly_kernel(const struct noise *noise, const struct subject *subject)
 {
 	for (int side = 0; side < SIDES; side++)
-		if (subject_mean(noise->verdict, subject, MEASURE_KERNEL, side) >
-		    subject_mean(noise->verdict, subject, MEASURE_CPU, side) / 2)
+		if (subject_mean(noise->comparison, subject, MEASURE_KERNEL, side) >
+		    subject_mean(noise->comparison, subject, MEASURE_CPU, side) / 2)
 			return true;
 	return false;
 }
@@ -153,7 +154,7 @@ static double *reference_logs(const struct noise *noise, const struct subject *s
 	if (!shifts->len)
 		return NULL;
 	double usual = cautious_median(shifts, direction);
-	double *logs = g_new0(double, noise->verdict->runs);
+	double *logs = g_new0(double, noise->comparison->runs);
 	unsigned count = 0;
 	for (guint i = 0; i < noise->rows->len; i++) {
 		const struct row_noise *row = row_at(noise, i);
@@ -161,7 +162,7 @@ static double *reference_logs(const struct noise *noise, const struct subject *s
 		    direction * (usual - shift_size(row->shift)) > REFERENCE_TOLERANCE)
 			continue;
 		count++;
-		for (unsigned run = 0; run < noise->verdict->runs; run++)
+		for (unsigned run = 0; run < noise->comparison->runs; run++)
 			logs[run] += (row->logs[run] - logs[run]) / count;
 	}
 	return logs;
@@ -170,8 +171,8 @@ static double *reference_logs(const struct noise *noise, const struct subject *s
 static struct shift relative_shift(const struct noise *noise, const double *logs,
 				   const double *reference)
 {
-	g_autofree double *rest = g_new0(double, noise->verdict->runs);
-	for (unsigned i = 0; i < noise->verdict->runs; i++)
+	g_autofree double *rest = g_new0(double, noise->comparison->runs);
+	for (unsigned i = 0; i < noise->comparison->runs; i++)
 		rest[i] = logs[i] - reference[i];
 	return shift_in(noise, rest);
 }
@@ -188,13 +189,13 @@ static void measure_relative_spreads(struct noise *noise)
 }
 
 /* Returns the set of new functions that are edited, or run under one that is. */
-static GHashTable *touched_functions(const struct verdict *verdict)
+static GHashTable *touched_functions(const struct comparison *comparison)
 {
 	GHashTable *touched = g_hash_table_new(NULL, NULL);
 	for (bool grew = true; grew;) {
 		grew = false;
-		for (guint i = 1; i < verdict->subjects->len; i++) {
-			const struct subject *subject = verdict->subjects->pdata[i];
+		for (guint i = 1; i < comparison->subjects->len; i++) {
+			const struct subject *subject = comparison->subjects->pdata[i];
 			if (!subject->function[NEW])
 				continue;
 			bool is_touched = subject->is_edited;
@@ -214,9 +215,9 @@ static GHashTable *touched_functions(const struct verdict *verdict)
  */
 static double find_drift(const struct noise *noise)
 {
-	if (noise->verdict->interleaved || !noise->verdict->same_command)
+	if (noise->comparison->interleaved || !noise->comparison->same_command)
 		return 0;
-	g_autoptr(GHashTable) touched = touched_functions(noise->verdict);
+	g_autoptr(GHashTable) touched = touched_functions(noise->comparison);
 	g_autoptr(GArray) shifts = g_array_new(FALSE, FALSE, sizeof(double));
 	for (guint i = 0; i < noise->rows->len; i++) {
 		const struct row_noise *row = row_at(noise, i);
@@ -236,35 +237,37 @@ static void row_noise_clear(void *row)
 	g_free(((struct row_noise *)row)->logs);
 }
 
-static struct noise *survey(const struct verdict *verdict, enum measure measure)
+static struct noise *survey(const struct comparison *comparison, const GPtrArray *peers,
+			    enum measure measure)
 {
 	struct noise *noise = g_new(struct noise, 1);
-	*noise = (struct noise){ .verdict = verdict,
+	*noise = (struct noise){ .comparison = comparison,
 				 .measure = measure,
 				 .period_sec = 1e-6,
 				 .rows = g_array_new(FALSE, FALSE, sizeof(struct row_noise)) };
 	g_array_set_clear_func(noise->rows, row_noise_clear);
-	for (unsigned i = 0; i < verdict->runs; i++) {
-		const struct run *run = verdict_run(verdict, i);
-		double scale = verdict->rate_sec > 0 ? verdict->rate_sec / run->elapsed_sec : 1;
+	for (unsigned i = 0; i < comparison->runs; i++) {
+		const struct run *run = comparison_run(comparison, i);
+		double scale =
+			comparison->rate_sec > 0 ? comparison->rate_sec / run->elapsed_sec : 1;
 		noise->period_sec = MAX(noise->period_sec, run->period_sec * scale);
 	}
 	noise->offset = measure_is_time(measure) ? OFFSET_SAMPLES * noise->period_sec : OFFSET_MB;
-	add_rows(noise);
+	add_rows(noise, peers);
 	if (measure == MEASURE_CPU) {
 		choose_references(noise);
 		measure_relative_spreads(noise);
-		noise->drift = find_drift(noise);
 	}
 	return noise;
 }
 
-struct noise *noise_create(const struct verdict *verdict, enum measure measure)
+struct noise *noise_create(const struct comparison *comparison, const GPtrArray *peers,
+			   enum measure measure)
 {
-	struct noise *noise = survey(verdict, measure);
-	if (measure != MEASURE_CPU && measure_is_time(measure)) {
-		struct noise *cpu = survey(verdict, MEASURE_CPU);
-		noise->drift = cpu->drift;
+	struct noise *noise = survey(comparison, peers, measure);
+	if (measure_is_time(measure)) {
+		struct noise *cpu = survey(comparison, comparison->subjects, MEASURE_CPU);
+		noise->drift = find_drift(cpu);
 		noise_destroy(cpu);
 	}
 	return noise;
@@ -308,7 +311,7 @@ static struct shift with_borrowed_spread(const struct noise *noise, const struct
 /* The assumption gives way as far as the references show the machine to be calmer, or wilder. */
 static double assumed_time_variance(const struct noise *noise, const struct subject *subject)
 {
-	double assumed = pow(noise->verdict->policy->noise, 2);
+	double assumed = pow(noise->comparison->policy->run.noise, 2);
 	double sum = ASSUMPTION_WEIGHT * assumed;
 	g_autoptr(GArray) shifts = reference_shifts(noise, subject);
 	for (guint i = 0; i < shifts->len; i++)
@@ -324,10 +327,12 @@ static struct shift with_assumed_spread(const struct noise *noise, const struct 
 {
 	double size = (exp(shift.mean[BASE]) + exp(shift.mean[NEW])) / 2;
 	double step_mb =
-		MIN(subject_mean(noise->verdict, subject, MEASURE_ESTIMATED, NEW), ARENA_MB);
+		MIN(subject_mean(noise->comparison, subject, MEASURE_ESTIMATED, NEW), ARENA_MB);
+	double spread =
+		noise->measure == MEASURE_RESIDENT ? ASSUMED_RESIDENT_SPREAD : ASSUMED_SIZE_SPREAD;
 	double assumed = measure_is_time(noise->measure)
 				 ? assumed_time_variance(noise, subject) + noise->period_sec / size
-				 : pow(ASSUMED_SIZE_SPREAD, 2) + pow(step_mb / size, 2);
+				 : pow(spread, 2) + pow(step_mb / size, 2);
 	shift.variance = MAX(shift.variance, assumed);
 	shift.freedom = ASSUMED_FREEDOM;
 	return shift;
@@ -338,7 +343,7 @@ static double chance_of(const struct noise *noise, double rise, struct shift shi
 {
 	double weight = 0;
 	for (int side = 0; side < SIDES; side++)
-		weight += 1.0 / MIN(side_runs(&noise->verdict->sides[side]), most);
+		weight += 1.0 / MIN(run_set_count(&noise->comparison->sides[side]), most);
 	return t_tail(rise / sqrt(MAX(shift.variance, pow(LEAST_SPREAD, 2)) * weight),
 		      shift.freedom);
 }
@@ -366,9 +371,9 @@ static void weigh_relative(const struct noise *noise, const struct subject *subj
 }
 
 struct evidence noise_weigh(const struct noise *noise, const struct subject *subject,
-			    const double *series)
+			    const double *series, double sampling_error)
 {
-	const struct verdict *verdict = noise->verdict;
+	const struct comparison *comparison = noise->comparison;
 	g_autofree double *logs = logs_of(noise, series);
 	struct shift shift = shift_in(noise, logs);
 	double direction = shift_size(shift) < 0 ? -1 : 1;
@@ -377,15 +382,20 @@ struct evidence noise_weigh(const struct noise *noise, const struct subject *sub
 				     .relative_factor = 1,
 				     .relative_p_value = 1 };
 	for (int side = 0; side < SIDES; side++)
-		evidence.amount[side] =
-			summary_round(MAX(exp(shift.mean[side]) - noise->offset, 0));
+		evidence.amount[side] = figure_round(MAX(exp(shift.mean[side]) - noise->offset, 0));
 
-	bool is_known = verdict_knows_spread(verdict);
+	bool is_known = comparison_knows_spread(comparison);
 	shift = is_known ? with_borrowed_spread(noise, subject, shift, size_of(shift), false)
 			 : with_assumed_spread(noise, subject, shift);
-	bool in_a_row = measure_is_time(noise->measure) && !verdict->interleaved;
+	bool in_a_row = measure_is_time(noise->measure) && !comparison->interleaved;
 	evidence.p_value = chance_of(noise, direction * (shift_size(shift) - drift), shift,
 				     in_a_row ? CONSECUTIVE_RUNS : MAX_RUNS);
+	/* Not on logarithms, which make much of a step from no samples to a few. */
+	if (sampling_error > 0)
+		evidence.p_value =
+			MAX(evidence.p_value,
+			    t_tail(direction * shift_size(shift_in(noise, series)) / sampling_error,
+				   ASSUMED_FREEDOM));
 	if (is_known && subject->code.function && !is_mostly_kernel(noise, subject))
 		weigh_relative(noise, subject, logs, &evidence);
 	return evidence;

@@ -2,7 +2,7 @@
 #ifndef SCALENE_GATE_NOISE_H
 #define SCALENE_GATE_NOISE_H
 
-#include "gate/verdict.h"
+#include "gate/comparison.h"
 
 /* What all the functions together say about the noise in one measure. */
 struct noise;
@@ -19,12 +19,17 @@ struct evidence {
 	unsigned references;
 };
 
-struct noise *noise_create(const struct verdict *verdict, enum measure measure);
+/* `peers` are the comparison's subjects, or its operations: those that are tested together. */
+struct noise *noise_create(const struct comparison *comparison, const GPtrArray *peers,
+			   enum measure measure);
 void noise_destroy(struct noise *noise);
 
-/* The series is that of `subject`, or of a group that it stands for. */
+/*
+ * The series is that of `subject`, or of a group that it stands for. `sampling_error` is the
+ * standard error that the sampling of blocks gives to its rise.
+ */
 struct evidence noise_weigh(const struct noise *noise, const struct subject *subject,
-			    const double *series);
+			    const double *series, double sampling_error);
 /* The p-value below which a change is not noise, given the number of rows that are tested. */
 double noise_limit(const struct noise *noise);
 /* The factor by which the machine seems to have slowed between the sides; usually 1. */

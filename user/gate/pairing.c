@@ -1,7 +1,6 @@
-/* Finds each function on both sides, through other roots, moves and new names. */
-#include <stdlib.h>
+#include "gate/pairing.h"
 
-#include "gate/steps.h"
+#include <stdlib.h>
 
 /* The share of their lines that two functions must have in common to be one. */
 #define RENAMED_LIKENESS 0.5
@@ -9,12 +8,17 @@
 #define MAX_RENAME_CANDIDATES 300
 
 /* Two things that may be one. */
-struct candidate {
+struct possible_pair {
 	void *of[SIDES];
 	double score;
 };
 
-void subject_destroy(void *data)
+struct pairing {
+	const struct run_set *sides;
+	GPtrArray *subjects;
+};
+
+static void subject_destroy(void *data)
 {
 	struct subject *subject = data;
 	for (int side = 0; side < SIDES; side++)
@@ -25,8 +29,8 @@ void subject_destroy(void *data)
 
 static int best_first(const void *left, const void *right)
 {
-	return COMPARE(((const struct candidate *)right)->score,
-		       ((const struct candidate *)left)->score);
+	return COMPARE(((const struct possible_pair *)right)->score,
+		       ((const struct possible_pair *)left)->score);
 }
 
 /* Keeps the best candidates that have nothing in common. */
@@ -36,13 +40,13 @@ static void choose(GArray *candidates)
 	g_array_sort(candidates, best_first);
 	guint kept = 0;
 	for (guint i = 0; i < candidates->len; i++) {
-		struct candidate pair = g_array_index(candidates, struct candidate, i);
+		struct possible_pair pair = g_array_index(candidates, struct possible_pair, i);
 		if (g_hash_table_contains(used, pair.of[BASE]) ||
 		    g_hash_table_contains(used, pair.of[NEW]))
 			continue;
 		g_hash_table_add(used, pair.of[BASE]);
 		g_hash_table_add(used, pair.of[NEW]);
-		g_array_index(candidates, struct candidate, kept++) = pair;
+		g_array_index(candidates, struct possible_pair, kept++) = pair;
 	}
 	g_array_set_size(candidates, kept);
 }
@@ -62,11 +66,11 @@ static unsigned common_ending(const char *first, const char *second)
 }
 
 /* Returns a table from the base's paths to the new side's. The script may have any name. */
-static GHashTable *pair_files(const struct verdict *verdict)
+static GHashTable *pair_files(const struct pairing *pairing)
 {
-	const GPtrArray *base = verdict->sides[BASE].sum->files;
-	const GPtrArray *new = verdict->sides[NEW].sum->files;
-	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+	const GPtrArray *base = pairing->sides[BASE].sum->files;
+	const GPtrArray *new = pairing->sides[NEW].sum->files;
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct possible_pair));
 	for (guint i = 0; i < base->len; i++) {
 		for (guint j = 0; j < new->len; j++) {
 			const struct source_file *before = base->pdata[i];
@@ -74,59 +78,60 @@ static GHashTable *pair_files(const struct verdict *verdict)
 			unsigned common = common_ending(before->path, after->path);
 			/* Of equals, the one of most nearly the same length. */
 			double lines = 2.0 + abs((int)before->text->len - (int)after->text->len);
-			struct candidate pair = { { before->path, after->path },
-						  common + 1 / lines };
+			struct possible_pair pair = { { before->path, after->path },
+						      common + 1 / lines };
 			if (common ||
-			    (g_strcmp0(before->path, verdict->sides[BASE].sum->program) == 0 &&
-			     g_strcmp0(after->path, verdict->sides[NEW].sum->program) == 0))
+			    (g_strcmp0(before->path, pairing->sides[BASE].sum->program) == 0 &&
+			     g_strcmp0(after->path, pairing->sides[NEW].sum->program) == 0))
 				g_array_append_val(candidates, pair);
 		}
 	}
 	choose(candidates);
 	GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
 	for (guint i = 0; i < candidates->len; i++) {
-		struct candidate pair = g_array_index(candidates, struct candidate, i);
+		struct possible_pair pair = g_array_index(candidates, struct possible_pair, i);
 		g_hash_table_insert(paths, pair.of[BASE], pair.of[NEW]);
 	}
 	return paths;
 }
 
-static struct subject *add_subject(struct verdict *verdict)
+static struct subject *add_subject(struct pairing *pairing)
 {
 	struct subject *subject = g_new0(struct subject, 1);
-	subject->runs = g_new0(struct amounts, verdict->runs);
-	g_ptr_array_add(verdict->subjects, subject);
+	subject->runs =
+		g_new0(struct amounts, pairing->sides[NEW].first + pairing->sides[NEW].runs->len);
+	g_ptr_array_add(pairing->subjects, subject);
 	return subject;
 }
 
 /* `known` is from names and paths to subjects, and `paths` is NULL for the new side. */
-static struct subject *subject_for(struct verdict *verdict, GHashTable *known, GHashTable *paths,
+static struct subject *subject_for(struct pairing *pairing, GHashTable *known, GHashTable *paths,
 				   const char *path, const char *name)
 {
 	const char *new_path = paths ? g_hash_table_lookup(paths, path) : path;
 	char *key = g_strconcat(name, new_path ? "\n" : "\n\n", new_path ? new_path : path, NULL);
 	struct subject *subject = g_hash_table_lookup(known, key);
 	if (!subject) {
-		subject = add_subject(verdict);
-		subject->code = (struct code_name){ new_path ? new_path : path, name };
+		subject = add_subject(pairing);
+		subject->code =
+			(struct code_name){ .path = new_path ? new_path : path, .function = name };
 	}
 	g_hash_table_insert(known, key, subject);
 	return subject;
 }
 
-static void add_side(struct verdict *verdict, enum side_name name, GHashTable *known,
-		     GHashTable *paths)
+static void add_side(struct pairing *pairing, enum side name, GHashTable *known, GHashTable *paths)
 {
-	const struct side *side = &verdict->sides[name];
+	const struct run_set *side = &pairing->sides[name];
 	for (guint i = 0; i < side->runs->len; i++) {
 		const struct run *run = &g_array_index(side->runs, struct run, i);
-		((struct subject *)verdict->subjects->pdata[0])->runs[side->first + i] =
+		((struct subject *)pairing->subjects->pdata[0])->runs[side->first + i] =
 			run->totals;
 		for (guint at = 0; at < run->functions->len; at++) {
 			const struct run_function *function =
 				&g_array_index(run->functions, struct run_function, at);
 			struct subject *subject =
-				subject_for(verdict, known, paths, function->file, function->name);
+				subject_for(pairing, known, paths, function->file, function->name);
 			subject->is_on[name] = true;
 			subject->runs[side->first + i] = function->amounts;
 		}
@@ -134,7 +139,7 @@ static void add_side(struct verdict *verdict, enum side_name name, GHashTable *k
 	for (guint i = 0; i < side->functions->all->len; i++) {
 		const struct named_function *function = side->functions->all->pdata[i];
 		struct subject *subject =
-			subject_for(verdict, known, paths, function->file->path, function->name);
+			subject_for(pairing, known, paths, function->file->path, function->name);
 		subject->is_on[name] = true;
 		subject->function[name] = function;
 		subject->body[name] = function_body(function);
@@ -170,11 +175,11 @@ static int heaviest_first(const void *left, const void *right)
 		       weight(*(struct subject *const *)left));
 }
 
-static GPtrArray *only_on(const struct verdict *verdict, enum side_name side)
+static GPtrArray *only_on(const struct pairing *pairing, enum side side)
 {
 	GPtrArray *found = g_ptr_array_new();
-	for (guint i = 1; i < verdict->subjects->len; i++) {
-		struct subject *subject = verdict->subjects->pdata[i];
+	for (guint i = 1; i < pairing->subjects->len; i++) {
+		struct subject *subject = pairing->subjects->pdata[i];
 		if (subject->function[side] && !subject->is_on[!side])
 			g_ptr_array_add(found, subject);
 	}
@@ -183,15 +188,16 @@ static GPtrArray *only_on(const struct verdict *verdict, enum side_name side)
 	return found;
 }
 
-static void pair_renamed(struct verdict *verdict)
+static void pair_renamed(struct pairing *pairing)
 {
-	g_autoptr(GPtrArray) removed = only_on(verdict, BASE);
-	g_autoptr(GPtrArray) added = only_on(verdict, NEW);
-	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+	g_autoptr(GPtrArray) removed = only_on(pairing, BASE);
+	g_autoptr(GPtrArray) added = only_on(pairing, NEW);
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct possible_pair));
 	for (guint i = 0; i < removed->len * added->len; i++) {
 		struct subject *old = removed->pdata[i / added->len];
 		struct subject *new = added->pdata[i % added->len];
-		struct candidate pair = { { old, new }, likeness(old->body[BASE], new->body[NEW]) };
+		struct possible_pair pair = { { old, new },
+					      likeness(old->body[BASE], new->body[NEW]) };
 		pair.score += strcmp(old->code.function, new->code.function) == 0 &&
 			      strcmp(old->code.function, MODULE_LEVEL) != 0;
 		if (pair.score >= RENAMED_LIKENESS)
@@ -199,14 +205,14 @@ static void pair_renamed(struct verdict *verdict)
 	}
 	choose(candidates);
 	for (guint i = 0; i < candidates->len; i++) {
-		struct subject *old = g_array_index(candidates, struct candidate, i).of[BASE];
-		struct subject *new = g_array_index(candidates, struct candidate, i).of[NEW];
+		struct subject *old = g_array_index(candidates, struct possible_pair, i).of[BASE];
+		struct subject *new = g_array_index(candidates, struct possible_pair, i).of[NEW];
 		new->old_code = old->code;
 		new->is_on[BASE] = true;
 		new->function[BASE] = old->function[BASE];
 		new->body[BASE] = g_steal_pointer(&old->body[BASE]);
-		memcpy(new->runs, old->runs, verdict->sides[NEW].first * sizeof(struct amounts));
-		g_ptr_array_remove(verdict->subjects, old);
+		memcpy(new->runs, old->runs, pairing->sides[NEW].first * sizeof(struct amounts));
+		g_ptr_array_remove(pairing->subjects, old);
 	}
 }
 
@@ -218,12 +224,12 @@ const char *path_within(const char *path, const char *directory)
 		       : path;
 }
 
-static void settle(struct verdict *verdict)
+static void settle(struct pairing *pairing, const struct policy *policy, struct problems problems)
 {
 	g_autofree char *directory = g_get_current_dir();
 	bool all_ignored = true;
-	for (guint i = 1; i < verdict->subjects->len; i++) {
-		struct subject *subject = verdict->subjects->pdata[i];
+	for (guint i = 1; i < pairing->subjects->len; i++) {
+		struct subject *subject = pairing->subjects->pdata[i];
 		GHashTable **body = subject->body;
 		subject->code.path = path_within(subject->code.path, directory);
 		if (subject->old_code.path)
@@ -231,24 +237,27 @@ static void settle(struct verdict *verdict)
 		subject->is_edited =
 			!body[BASE] || !body[NEW] ||
 			(g_hash_table_size(body[NEW]) && likeness(body[BASE], body[NEW]) < 1);
-		subject->is_ignored = policy_ignores(verdict->policy, subject->code) ||
-				      policy_ignores(verdict->policy, subject->old_code);
+		subject->is_ignored = policy_ignores(policy, subject->code) ||
+				      policy_ignores(policy, subject->old_code);
 		all_ignored &= subject->is_ignored;
 	}
 	if (all_ignored)
-		verdict_warn(verdict, "The ignore patterns match every function.");
+		problems_warn(problems, "The ignore patterns match every function.");
 }
 
-void subjects_pair(struct verdict *verdict)
+GPtrArray *subjects_pair(const struct run_set sides[SIDES], const struct policy *policy,
+			 struct problems problems)
 {
+	struct pairing pairing = { sides, g_ptr_array_new_with_free_func(subject_destroy) };
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct subject *whole = add_subject(verdict);
+	struct subject *whole = add_subject(&pairing);
 	whole->is_on[BASE] = whole->is_on[NEW] = true;
-	add_side(verdict, NEW, known, NULL);
-	if (verdict_has_base(verdict)) {
-		g_autoptr(GHashTable) paths = pair_files(verdict);
-		add_side(verdict, BASE, known, paths);
-		pair_renamed(verdict);
+	add_side(&pairing, NEW, known, NULL);
+	if (sides[BASE].sum) {
+		g_autoptr(GHashTable) paths = pair_files(&pairing);
+		add_side(&pairing, BASE, known, paths);
+		pair_renamed(&pairing);
 	}
-	settle(verdict);
+	settle(&pairing, policy, problems);
+	return pairing.subjects;
 }

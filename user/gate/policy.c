@@ -24,7 +24,7 @@ struct policy *policy_create(void)
 	struct policy *policy = g_new(struct policy, 1);
 	*policy = (struct policy){ .rules = g_array_new(FALSE, FALSE, sizeof(struct rule)),
 				   .ignored = g_ptr_array_new_with_free_func(g_free),
-				   .noise = DEFAULT_NOISE };
+				   .run.noise = DEFAULT_NOISE };
 	g_array_set_clear_func(policy->rules, rule_clear);
 	return policy;
 }
@@ -36,6 +36,21 @@ void policy_destroy(struct policy *policy)
 	g_array_unref(policy->rules);
 	g_ptr_array_unref(policy->ignored);
 	g_free(policy);
+}
+
+void policy_add_rule(struct policy *policy, struct rule rule)
+{
+	g_array_append_val(policy->rules, rule);
+}
+
+void policy_add_ignored(struct policy *policy, char *pattern)
+{
+	g_ptr_array_add(policy->ignored, pattern);
+}
+
+void policy_set_run_settings(struct policy *policy, struct run_settings settings)
+{
+	policy->run = settings;
 }
 
 /* Whether the pattern matches the text, or what follows any separator in it. */
@@ -61,10 +76,27 @@ static bool matches_path(const char *pattern, const char *path)
 	return g_pattern_match_simple(own, whole) || g_pattern_match_simple(contents, whole);
 }
 
+/* A pattern that could be meant for functions alone, such as "*", leaves operations out. */
+static bool matches_operation(const char *pattern, struct code_name code)
+{
+	size_t length = strlen(code.operation);
+	if (strncmp(pattern, code.operation, length) == 0 && pattern[length] == ' ')
+		pattern += length + strspn(pattern + length, " ");
+	else if (!strstr(pattern, "::") && !strstr(pattern, " /"))
+		return false;
+	if (strcmp(code.operation, operation_kind_names[OPERATION_HTTP]) == 0)
+		return matches_tail(pattern, code.function, ' ');
+	return matches_tail(pattern, code.function, '/') ||
+	       matches_tail(pattern, code.function, ':') ||
+	       matches_tail(pattern, code.function, '.');
+}
+
 bool pattern_matches(const char *pattern, struct code_name code)
 {
 	if (!code.function)
 		return false;
+	if (code.operation)
+		return matches_operation(pattern, code);
 	const char *colon = strrchr(pattern, ':');
 	if (colon) {
 		g_autofree char *file = g_strndup(pattern, strcspn(pattern, ":"));

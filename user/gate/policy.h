@@ -4,9 +4,6 @@
 
 #include "profile/runs.h"
 
-#define MAX_POLICY_BYTES (1 << 20)
-#define MAX_POLICY_LINE 1000
-
 enum rule_kind {
 	RULE_THRESHOLD, /* the share by which a figure may rise; infinite for "off" */
 	RULE_FLOOR,     /* the amount by which it may rise in any case */
@@ -15,7 +12,7 @@ enum rule_kind {
 
 struct rule {
 	enum rule_kind kind;
-	char *pattern;     /* of functions. Without one, a budget is for the whole run */
+	char *pattern; /* of functions or operations. Without one, a budget is for the whole run */
 	unsigned measures; /* a bit for each; a budget has one */
 	double value;
 	bool strict; /* a budget with "<" */
@@ -28,27 +25,31 @@ enum basis {
 	BASIS_RATES
 };
 
-struct policy {
-	GArray *rules;      /* struct rule */
-	GPtrArray *ignored; /* patterns */
+/* Those that cannot be given for a single function. */
+struct run_settings {
 	bool report_only;
 	double noise; /* the spread between runs that is assumed until they show their own */
 	enum basis basis;
 };
 
+struct policy {
+	GArray *rules;      /* struct rule */
+	GPtrArray *ignored; /* patterns */
+	struct run_settings run;
+};
+
 struct policy *policy_create(void);
 void policy_destroy(struct policy *policy);
 
-/* Adds one line of a budget file. The error says what is wrong with it, but not where it is. */
-bool policy_add_line(struct policy *policy, const char *line, GError **error);
-/* The error names the file and the line. */
-bool policy_add_text(struct policy *policy, const char *name, const char *bytes, size_t size,
-		     GError **error);
-bool policy_add_file(struct policy *policy, const char *path, GError **error);
+/* These take the strings that they are given. */
+void policy_add_rule(struct policy *policy, struct rule rule);
+void policy_add_ignored(struct policy *policy, char *pattern);
+void policy_set_run_settings(struct policy *policy, struct run_settings settings);
 
-/* A function, or with NULL for both, the whole run. */
+/* A function; an operation, which has no path; or with NULL for all, the whole run. */
 struct code_name {
 	const char *path, *function;
+	const char *operation; /* its kind */
 };
 
 bool pattern_matches(const char *pattern, struct code_name code);

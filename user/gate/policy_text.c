@@ -1,9 +1,9 @@
-/* Reads rules as people type and save them. */
+#include "gate/policy_text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 
-#include "gate/policy.h"
 #include "util/numbers.h"
 
 #define ALL_MEASURES ((1U << MEASURES) - 1)
@@ -45,6 +45,7 @@ static const char *const other_names[MEASURES] = {
 	[MEASURE_INCLUSIVE] = " cumulative ",
 	[MEASURE_WALL] = " wall_time elapsed ",
 	[MEASURE_PEAK] = " peak_memory memory ",
+	[MEASURE_RESIDENT] = " resident_memory rss ram ",
 	[MEASURE_HELD] = " held_memory ",
 	[MEASURE_ALLOCATED] = " alloc allocated_bytes ",
 	[MEASURE_COPIED] = " copy copies ",
@@ -157,30 +158,39 @@ static bool add_rule(const struct statement *statement, GError **error)
 			    measure, value + 1);
 	rule.pattern = g_strdup(statement->pattern);
 	rule.text = g_strdup(statement->text);
-	g_array_append_val(statement->policy->rules, rule);
+	policy_add_rule(statement->policy, rule);
 	return true;
+}
+
+static bool read_run_setting(const struct statement *statement, struct run_settings *run,
+			     GError **error)
+{
+	const char *key = statement->key;
+	const char *value = statement->value;
+	if (strcmp(key, "noise") == 0)
+		return read_percent(value, &run->noise, error);
+	if (strcmp(key, "compare") == 0) {
+		run->basis = strcmp(value, "rates") == 0 ? BASIS_RATES : BASIS_AMOUNTS;
+		return is_among(value, " rates amounts ") ||
+		       fail(error, "\"%s\" is neither amounts nor rates", value);
+	}
+	run->report_only = is_among(value, " yes true on 1 ");
+	return run->report_only || is_among(value, " no false off 0 ") ||
+	       fail(error, "\"%s\" is neither yes nor no", value);
 }
 
 static bool add_statement(const struct statement *statement, GError **error)
 {
-	struct policy *policy = statement->policy;
-	const char *key = statement->key;
-	const char *value = statement->value;
-	if (!is_among(key, " report_only noise compare "))
+	if (!is_among(statement->key, " report_only noise compare "))
 		return add_rule(statement, error);
 	if (statement->pattern)
 		return fail(error,
 			    "this setting is for the whole run; put it before any [section]");
-	if (strcmp(key, "noise") == 0)
-		return read_percent(value, &policy->noise, error);
-	if (strcmp(key, "compare") == 0) {
-		policy->basis = strcmp(value, "rates") == 0 ? BASIS_RATES : BASIS_AMOUNTS;
-		return is_among(value, " rates amounts ") ||
-		       fail(error, "\"%s\" is neither amounts nor rates", value);
-	}
-	policy->report_only = is_among(value, " yes true on 1 ");
-	return policy->report_only || is_among(value, " no false off 0 ") ||
-	       fail(error, "\"%s\" is neither yes nor no", value);
+	struct run_settings run = statement->policy->run;
+	if (!read_run_setting(statement, &run, error))
+		return false;
+	policy_set_run_settings(statement->policy, run);
+	return true;
 }
 
 static bool add_ignored(struct policy *policy, const char *list, const char *section,
@@ -194,7 +204,7 @@ static bool add_ignored(struct policy *policy, const char *list, const char *sec
 	guint before = policy->ignored->len;
 	for (char **pattern = patterns; *pattern; pattern++)
 		if (unquoted(*pattern)[0])
-			g_ptr_array_add(policy->ignored, g_strdup(*pattern));
+			policy_add_ignored(policy, g_strdup(*pattern));
 	return policy->ignored->len > before ||
 	       fail(error, "it names nothing to ignore; write ignore = FUNCTION, FILE.py or DIR/");
 }

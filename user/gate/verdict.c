@@ -1,84 +1,22 @@
-#include "gate/steps.h"
-
-static void add_sentence(GPtrArray *sentences, const char *format, va_list arguments)
-{
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
-	char *text = printable(raw);
-	if (g_ptr_array_find_with_equal_func(sentences, text, g_str_equal, NULL))
-		g_free(text);
-	else
-		g_ptr_array_add(sentences, text);
-}
-
-void verdict_warn(struct verdict *verdict, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	add_sentence(verdict->warnings, format, arguments);
-	va_end(arguments);
-}
-
-void verdict_refuse(struct verdict *verdict, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	add_sentence(verdict->errors, format, arguments);
-	va_end(arguments);
-}
-
-const struct run *verdict_run(const struct verdict *verdict, unsigned index)
-{
-	const struct side *side = &verdict->sides[index >= verdict->sides[NEW].first];
-	return &g_array_index(side->runs, struct run, index - side->first);
-}
-
-bool verdict_knows_spread(const struct verdict *verdict)
-{
-	return side_runs(&verdict->sides[BASE]) >= RUNS_FOR_SPREAD &&
-	       side_runs(&verdict->sides[NEW]) >= RUNS_FOR_SPREAD;
-}
-
-static void change_clear(void *change)
-{
-	g_clear_pointer(&((struct change *)change)->details, g_array_unref);
-}
-
-static void check_clear(void *check)
-{
-	g_clear_pointer(&((struct check *)check)->details, g_array_unref);
-}
+#include "gate/verdict.h"
 
 struct verdict *verdict_create(const struct policy *policy, const struct paths paths[SIDES])
 {
+	struct problems problems = { .errors = g_ptr_array_new_with_free_func(g_free),
+				     .warnings = g_ptr_array_new_with_free_func(g_free) };
 	struct verdict *verdict = g_new(struct verdict, 1);
-	*verdict = (struct verdict){
-		.policy = policy,
-		.subjects = g_ptr_array_new_with_free_func(subject_destroy),
-		.changes = g_array_new(FALSE, FALSE, sizeof(struct change)),
-		.checks = g_array_new(FALSE, FALSE, sizeof(struct check)),
-		.errors = g_ptr_array_new_with_free_func(g_free),
-		.warnings = g_ptr_array_new_with_free_func(g_free),
-	};
-	g_array_set_clear_func(verdict->changes, change_clear);
-	g_array_set_clear_func(verdict->checks, check_clear);
-	sides_load(verdict, paths);
-	if (verdict->errors->len)
-		return verdict;
-	subjects_pair(verdict);
-	if (verdict_has_base(verdict))
-		changes_find(verdict);
-	budgets_check(verdict);
+	verdict->comparison = comparison_create(policy, paths, problems);
+	verdict->subjects = verdict->comparison->subjects;
+	verdict->changes = changes_find(verdict->comparison, problems);
+	verdict->checks = budgets_check(verdict->comparison, problems);
+	verdict->errors = problems.errors;
+	verdict->warnings = problems.warnings;
 	return verdict;
 }
 
 void verdict_destroy(struct verdict *verdict)
 {
-	for (int side = 0; side < SIDES; side++) {
-		function_table_destroy(verdict->sides[side].functions);
-		profile_destroy(verdict->sides[side].sum);
-		g_clear_pointer(&verdict->sides[side].runs, g_array_unref);
-	}
-	g_ptr_array_unref(verdict->subjects);
+	comparison_destroy(verdict->comparison);
 	g_array_unref(verdict->changes);
 	g_array_unref(verdict->checks);
 	g_ptr_array_unref(verdict->errors);
@@ -93,8 +31,7 @@ unsigned verdict_failures(const struct verdict *verdict)
 		count += g_array_index(verdict->changes, struct change, i).outcome ==
 			 OUTCOME_REGRESSED;
 	for (guint i = 0; i < verdict->checks->len; i++)
-		count +=
-			g_array_index(verdict->checks, struct check, i).standing == BUDGET_EXCEEDED;
+		count += g_array_index(verdict->checks, struct check, i).outcome == BUDGET_EXCEEDED;
 	return count;
 }
 
@@ -108,6 +45,7 @@ enum result verdict_result(const struct verdict *verdict)
 int verdict_exit_status(const struct verdict *verdict)
 {
 	enum result result = verdict_result(verdict);
-	return (int)(result == RESULT_REGRESSION && verdict->policy->report_only ? RESULT_PASS
-										 : result);
+	return (int)(result == RESULT_REGRESSION && verdict->comparison->policy->run.report_only
+			     ? RESULT_PASS
+			     : result);
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "gate/steps.h"
+#include "gate/amounts.h"
 
 #define SHOWN_CALLERS 3
 #define MAX_CODE_CHARACTERS 120
@@ -61,7 +61,9 @@ static struct item item_for(const struct subject *subject, enum measure measure,
 			     .measure = measure_names[measure],
 			     .path = subject->code.path,
 			     .line = subject->is_on[NEW] ? subject->line : 0,
-			     .place = format_place(subject->code.path, subject->line),
+			     .place = subject->code.operation
+					      ? g_strdup(subject->code.operation)
+					      : format_place(subject->code.path, subject->line),
 			     .clues = g_array_new(FALSE, FALSE, sizeof(struct clue)) };
 	g_array_set_clear_func(item.clues, clue_clear);
 	for (guint i = 0; details && i < details->len; i++) {
@@ -84,7 +86,7 @@ static void add_kinds(GString *remark, const struct verdict *verdict, const stru
 	double whole = fabs(change->amount[NEW] - change->amount[BASE]);
 	const char *lead = " By kind: ";
 	for (int kind = MEASURE_PYTHON; kind <= MEASURE_KERNEL; kind++) {
-		double rise = subject_rise(verdict, change->subject, kind);
+		double rise = subject_rise(verdict->comparison, change->subject, kind);
 		g_autofree char *amount = format_amount(kind, fabs(rise));
 		if (fabs(rise) < whole / 10)
 			continue;
@@ -123,19 +125,30 @@ static char *remark_on(const struct verdict *verdict, const struct change *chang
 							    : " It is gone, or no longer runs.");
 	else if (old.function)
 		g_string_append_printf(remark, " It was %s in %s.", old.function, old.path);
-	if (change->outcome == OUTCOME_CHANGED && subject->is_on[NEW])
+	if (change->outcome == OUTCOME_CHANGED && subject->is_on[NEW] &&
+	    (subject->is_on[BASE] || !subject->code.operation))
 		g_string_append(remark, isfinite(change->threshold)
 						? " It took over work from other functions."
 						: " This metric has no threshold.");
 	if (change->relative_share != 0)
-		g_string_append_printf(remark, " That is %+.0f%% against the unedited functions.",
-				       100 * change->relative_share);
+		g_string_append_printf(remark, " That is %+.0f%% against the %s.",
+				       100 * change->relative_share,
+				       subject->code.operation ? "others" : "unedited functions");
 	if (change->measure == MEASURE_CPU)
 		add_kinds(remark, verdict, change);
 	if (change->outcome == OUTCOME_REGRESSED && subject->function[NEW] && !subject->is_edited &&
 	    g_hash_table_size(subject->body[NEW]))
 		add_callers(remark, subject->function[NEW]);
 	return g_strchug(g_string_free(remark, FALSE));
+}
+
+static double share_of_whole(const struct verdict *verdict, enum measure measure, double amount)
+{
+	return amount > 0 ? amount / MAX(subject_mean(verdict->comparison,
+						      subject_at(verdict->comparison, 0), measure,
+						      NEW),
+					 amount)
+			  : 0;
 }
 
 static struct item change_item(const struct verdict *verdict, const struct change *change)
@@ -154,10 +167,12 @@ static struct item change_item(const struct verdict *verdict, const struct chang
 		       : factor >= 10 ? g_strdup_printf("%s (%.0f times)", pair, factor)
 				      : g_strdup_printf("%s (%+.0f%%)", pair, 100 * (factor - 1));
 	item.remark = remark_on(verdict, change);
+	item.excess = share_of_whole(verdict, change->measure,
+				     change->amount[NEW] - change->amount[BASE]);
 	return item;
 }
 
-static struct item check_item(const struct check *check)
+static struct item check_item(const struct verdict *verdict, const struct check *check)
 {
 	static const enum section sections[] = {
 		[BUDGET_EXCEEDED] = SECTION_EXCEEDED,
@@ -169,14 +184,16 @@ static struct item check_item(const struct check *check)
 	struct item item = item_for(check->subject ? check->subject : &none, check->measure,
 				    check->details, false);
 	g_autofree char *amount = format_amount(check->measure, check->amount);
-	const char *figure = check->standing == BUDGET_UNMEASURED ? "not measured" : "not seen";
-	item.section = sections[check->standing];
+	const char *figure = check->outcome == BUDGET_UNMEASURED ? "not measured" : "not seen";
+	item.section = sections[check->outcome];
 	item.budget = check->rule->text;
+	const char *mark = check->is_too_close ? "~" : "≥";
 	item.amounts =
 		g_strdup_printf("%s%s (budget: %s)",
-				check->subject && check->standing == BUDGET_UNPROVEN ? "≥" : "",
+				check->subject && check->outcome == BUDGET_UNPROVEN ? mark : "",
 				check->subject ? amount : figure, check->rule->text);
 	item.remark = g_strdup("");
+	item.excess = share_of_whole(verdict, check->measure, check->amount - check->rule->value);
 	return item;
 }
 
@@ -195,7 +212,8 @@ GArray *items_of(const struct verdict *verdict)
 		g_array_append_val(items, item);
 	}
 	for (guint i = 0; i < verdict->checks->len; i++) {
-		struct item item = check_item(&g_array_index(verdict->checks, struct check, i));
+		struct item item =
+			check_item(verdict, &g_array_index(verdict->checks, struct check, i));
 		g_array_append_val(items, item);
 	}
 	g_array_sort(items, by_section);
@@ -249,36 +267,40 @@ char *verdict_headline(const struct verdict *verdict)
 	if (verdict_result(verdict) == RESULT_CANNOT_COMPARE)
 		return g_strdup("ERROR: cannot compare");
 	if (verdict_result(verdict) == RESULT_PASS)
-		return g_strdup(verdict_has_base(verdict) ? "PASS: no regression"
-							  : "PASS: no budget is exceeded");
+		return g_strdup(comparison_has_base(verdict->comparison)
+					? "PASS: no regression"
+					: "PASS: no budget is exceeded");
 	unsigned exceeded = 0;
 	for (guint i = 0; i < verdict->checks->len; i++)
 		exceeded +=
-			g_array_index(verdict->checks, struct check, i).standing == BUDGET_EXCEEDED;
+			g_array_index(verdict->checks, struct check, i).outcome == BUDGET_EXCEEDED;
 	GString *text = g_string_new(NULL);
 	add_count(text, verdict_failures(verdict) - exceeded, "regression", "regressions");
 	add_count(text, exceeded, "budget exceeded", "budgets exceeded");
-	g_string_prepend(text, verdict->policy->report_only ? "REPORT ONLY: " : "FAIL: ");
+	g_string_prepend(text,
+			 verdict->comparison->policy->run.report_only ? "REPORT ONLY: " : "FAIL: ");
 	return g_string_free(text, FALSE);
 }
 
 char *verdict_context(const struct verdict *verdict)
 {
-	static const enum measure shown[] = { MEASURE_CPU, MEASURE_WALL, MEASURE_PEAK };
-	if (!verdict->subjects->len)
+	static const enum measure shown[] = { MEASURE_CPU, MEASURE_WALL, MEASURE_PEAK,
+					      MEASURE_RESIDENT, MEASURE_ALLOCATED };
+	const struct comparison *comparison = verdict->comparison;
+	if (!comparison->subjects->len)
 		return g_strdup("");
-	bool has_base = verdict_has_base(verdict);
+	bool has_base = comparison_has_base(comparison);
 	GString *text = g_string_new(NULL);
-	add_count(text, side_runs(&verdict->sides[BASE]), "base run", "base runs");
-	add_count(text, side_runs(&verdict->sides[NEW]), "new run", "new runs");
+	add_count(text, run_set_count(&comparison->sides[BASE]), "base run", "base runs");
+	add_count(text, run_set_count(&comparison->sides[NEW]), "new run", "new runs");
 	for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
-		if (has_base ? !verdict->is_compared[shown[i]]
-			     : !side_measures(&verdict->sides[NEW], shown[i], false))
+		if (has_base ? !comparison->is_compared[shown[i]]
+			     : !run_set_measures(&comparison->sides[NEW], shown[i], false))
 			continue;
 		double amount[SIDES];
 		for (int side = 0; side < SIDES; side++)
-			amount[side] =
-				subject_mean(verdict, verdict->subjects->pdata[0], shown[i], side);
+			amount[side] = subject_mean(comparison, comparison->subjects->pdata[0],
+						    shown[i], side);
 		g_autofree char *figure = has_base ? format_pair(shown[i], amount)
 						   : format_amount(shown[i], amount[NEW]);
 		g_string_append_printf(text, "%s%s %s",

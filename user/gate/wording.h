@@ -36,10 +36,11 @@ struct item {
 	const char *budget; /* its rule, or NULL for a change */
 	const char *path;   /* with `line`, where an annotation goes; NULL for the whole run */
 	uint32_t line;
-	char *place;   /* of the function; "" for the whole run */
+	char *place;   /* of the function; an operation's kind; "" for the whole run */
 	char *amounts; /* "0.20s → 0.25s (+25%)" */
 	char *remark;  /* or "" */
 	GArray *clues; /* struct clue */
+	double excess; /* its rise, or its amount over the budget, as a share of the whole run's */
 };
 
 /* Returns the struct item for every change and budget, by section. */

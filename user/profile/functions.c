@@ -1,9 +1,7 @@
 #include "profile/functions.h"
 
-#include <stdlib.h>
+#include "util/python_syntax.h"
 
-/* On a busy machine, a line may wait this many times as long for a CPU as it runs on one. */
-#define MAX_QUEUED_RATIO 8
 /* Bounds the search of the source for a function's class, and for its end. */
 #define MAX_SCANNED_LINES 5000
 
@@ -28,27 +26,22 @@ static const char *text_at(const struct source_file *file, uint32_t line)
 
 static size_t indentation(const struct source_file *file, uint32_t line)
 {
-	return strspn(text_at(file, line), " \t");
+	return python_indentation(text_at(file, line));
 }
 
 char *source_code_at(const struct source_file *file, uint32_t line)
 {
 	const char *text = text_at(file, line);
-	size_t length = 0;
-	for (char quote = 0; text[length] && (quote || text[length] != '#'); length++)
-		if (quote ? text[length] == quote : strchr("'\"", text[length]) != NULL)
-			quote = (char)(quote ? 0 : text[length]);
+	size_t length = python_scan_line(&(struct python_scanner){ 0 }, text);
 	return g_strstrip(g_strndup(text, length));
 }
 
 /* Returns what follows "def" or "class", or NULL if the code is neither. */
 static const char *defined_name(const char *code)
 {
-	static const char *const keywords[] = { "def ", "async def ", "class " };
-	for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
-		if (strncmp(code, keywords[i], strlen(keywords[i])) == 0)
-			return code + strlen(keywords[i]);
-	return NULL;
+	const char *name = NULL;
+	enum python_header header = python_header(code, &name);
+	return header == HEADER_FUNCTION || header == HEADER_CLASS ? name : NULL;
 }
 
 /* Before 3.11 a code object has only its bare name. The indentation gives the rest. */
@@ -137,28 +130,13 @@ static void add_file(struct builder *builder, const struct source_file *file)
 		struct named_function *function =
 			function_for(builder->table, file, name, row->line);
 		figures_add(&function->figures, &row->figures);
-		for (int metric = 0; metric < PEAK_MB; metric++)
-			rest.of[metric] = MAX(rest.of[metric] - row->figures.of[metric], 0);
+		figures_remove(&rest, &row->figures);
 	}
 	struct named_function *module = function_for(builder->table, file, MODULE_LEVEL, 1);
-	for (int metric = 0; metric < PEAK_MB; metric++)
-		module->figures.of[metric] += rest.of[metric];
+	figures_add(&module->figures, &rest);
 }
 
-static int compare_lines(const void *left, const void *right)
-{
-	return COMPARE(((const struct row *)left)->line, ((const struct row *)right)->line);
-}
-
-static struct row *line_row(const struct source_file *file, uint32_t line)
-{
-	return file->lines->len ? bsearch(&(struct row){ .line = line }, file->lines->data,
-					  file->lines->len, sizeof(struct row), compare_lines)
-				: NULL;
-}
-
-/* Returns the line of a frame's `def`, or 0 if the source does not show it. */
-static uint32_t definition_line(const struct source_file *file, const struct frame *frame)
+uint32_t frame_definition_line(const struct source_file *file, const struct frame *frame)
 {
 	const char *dot = strrchr(frame->function, '.');
 	const char *name = dot ? dot + 1 : frame->function;
@@ -178,7 +156,7 @@ static struct named_function *named_at(struct builder *builder, const struct fra
 		return NULL;
 	if (g_str_has_suffix(frame->function, ">"))
 		return function_table_find(builder->table, file->path, frame->function);
-	uint32_t defined = definition_line(file, frame);
+	uint32_t defined = frame_definition_line(file, frame);
 	g_autofree char *name = qualified_name(file, frame->function, defined);
 	return function_for(builder->table, file, name, defined ? defined : MAX(frame->line, 1));
 }
@@ -186,7 +164,7 @@ static struct named_function *named_at(struct builder *builder, const struct fra
 static void own_line(struct builder *builder, const struct frame *frame,
 		     struct named_function *owner)
 {
-	struct row *row = line_row(owner->file, frame->line);
+	struct row *row = source_file_line(owner->file, frame->line);
 	/* The module runs each `def` line too. */
 	if (row && strcmp(owner->name, MODULE_LEVEL) != 0)
 		g_hash_table_insert(builder->line_owners, row, owner);
@@ -277,7 +255,7 @@ struct function_table *function_table_create(const struct profile *profile)
 		const struct leak *leak = &g_array_index(profile->leaks, struct leak, i);
 		const struct source_file *file = g_hash_table_lookup(files, leak->file);
 		if (file)
-			owner_of(&builder, file, line_row(file, leak->line))->leaks++;
+			owner_of(&builder, file, source_file_line(file, leak->line))->leaks++;
 	}
 	return table;
 }

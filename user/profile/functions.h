@@ -8,6 +8,8 @@
 #include "profile/profile.h"
 
 #define MODULE_LEVEL "<module>"
+/* On a busy machine, a line may wait this many times as long for a CPU as it runs on one. */
+#define MAX_QUEUED_RATIO 8
 
 /* Definitions that share a file and a name, such as a property's getter and setter, are one. */
 struct named_function {
@@ -38,6 +40,8 @@ struct named_function *function_table_find(const struct function_table *table, c
 /* The idle time of a line that may have been spent waiting for a CPU, as opposed to sleeping. */
 double queued_sec(const struct figures *line);
 
+/* Returns the line of a frame's `def`, or 0 if the source does not show it. */
+uint32_t frame_definition_line(const struct source_file *file, const struct frame *frame);
 /* Returns a line without its indentation, its comment and its ending. */
 char *source_code_at(const struct source_file *file, uint32_t line);
 /* Returns the set of a function's lines of code, less its name; for a module, those in none. */

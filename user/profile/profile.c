@@ -1,56 +1,46 @@
 #include "profile/profile.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 
-const char *const metric_names[METRICS] = {
-	[PYTHON_SEC] = "python_sec",
-	[NATIVE_SEC] = "native_sec",
-	[KERNEL_SEC] = "kernel_sec",
-	[WAIT_SEC] = "wait_sec",
-	[IDLE_SEC] = "idle_sec",
-	[OVERHEAD_SEC] = "overhead_sec",
-	[GIL_WAIT_SEC] = "gil_wait_sec",
-	[GIL_BLOCKING_SEC] = "gil_blocking_sec",
-	[GC_SEC] = "gc_sec",
-	[GC_COUNT] = "gc_count",
-	[IMPORT_SEC] = "import_sec",
-	[INFERRED_SEC] = "inferred_sec",
-	[AWAIT_SEC] = "await_sec",
-	[COPY_SEC] = "copy_sec",
-	[COPY_MB] = "copy_mb",
-	[MALLOC_MB] = "n_malloc_mb",
-	[PYTHON_MALLOC_MB] = "python_malloc_mb",
-	[ESTIMATED_MALLOC_MB] = "estimated_malloc_mb",
-	[MALLOCS] = "n_mallocs",
-	[HELD_MB] = "held_mb",
-	[RESIDENT_MB] = "resident_mb",
-	[GPU_SEC] = "gpu_sec",
-	[GPU_OBSERVED_SEC] = "gpu_observed_sec",
-	[GPU_MB_SEC] = "gpu_mb_sec",
-	[GPU_PEAK_MB] = "n_gpu_peak_memory_mb",
-	[PEAK_MB] = "n_peak_mb",
-	[AVERAGE_MB] = "n_avg_mb",
-	[GC_MAX_PAUSE_SEC] = "gc_max_pause_sec",
-	[AWAIT_PEAK_TASKS] = "n_async_concurrency_peak",
-	[AWAIT_MEAN_TASKS] = "n_async_concurrency_mean",
+const char *const allocation_source_names[ALLOCATION_SOURCES] = {
+	[ALLOCATIONS_MAPPINGS] = "mappings",
+	[ALLOCATIONS_PROBES] = "probes",
+	[ALLOCATIONS_PRELOAD] = "preload",
 };
 
-void figures_add(struct figures *sum, const struct figures *more)
+const char *const cost_names[COSTS] = {
+	[COST_CLOCK] = "clock",
+	[COST_SWITCHES] = "switches",
+	[COST_CALLS] = "calls",
+	[COST_FAULTS] = "faults",
+};
+
+enum allocation_source allocation_source_by_coverage(double allocation_coverage)
 {
-	for (int metric = 0; metric < METRICS; metric++)
-		sum->of[metric] = metric < GC_MAX_PAUSE_SEC
-					  ? sum->of[metric] + more->of[metric]
-					  : MAX(sum->of[metric], more->of[metric]);
+	return allocation_coverage > 0 ? ALLOCATIONS_PROBES : ALLOCATIONS_MAPPINGS;
 }
 
-double figures_cpu_sec(const struct figures *figures)
+enum allocation_source allocation_source_named(const char *name, enum allocation_source otherwise)
 {
-	return figures->of[PYTHON_SEC] + figures->of[NATIVE_SEC] + figures->of[KERNEL_SEC];
+	for (int source = ALLOCATIONS_MAPPINGS; source < ALLOCATION_SOURCES; source++)
+		if (g_strcmp0(name, allocation_source_names[source]) == 0)
+			return source;
+	return otherwise;
 }
 
-double figures_time_sec(const struct figures *figures)
+const char *const operation_kind_names[OPERATION_KINDS] = {
+	[OPERATION_HTTP] = "http",
+	[OPERATION_TASK] = "task",
+	[OPERATION_TEST] = "test",
+};
+
+enum operation_kind operation_kind_named(const char *name)
 {
-	return figures_cpu_sec(figures) + figures->of[IDLE_SEC];
+	enum operation_kind kind = 0;
+	while (kind < OPERATION_KINDS && strcmp(name, operation_kind_names[kind]) != 0)
+		kind++;
+	return kind;
 }
 
 static void row_clear(void *data)
@@ -87,10 +77,16 @@ static void stack_clear(void *stack)
 	g_array_unref(((struct stack *)stack)->frames);
 }
 
+static void operation_clear(void *operation)
+{
+	g_free(((struct operation *)operation)->name);
+}
+
 static void task_clear(void *data)
 {
 	struct task *task = data;
 	g_free(task->name);
+	g_free(task->role);
 	if (task->slices)
 		g_array_unref(task->slices);
 }
@@ -131,21 +127,56 @@ GArray *native_leaves_create(void)
 	return owning_array(sizeof(struct native_leaf), native_leaf_clear);
 }
 
+void installed_program_init(struct installed_program *program)
+{
+	*program = (struct installed_program){ g_ptr_array_new_with_free_func(g_free),
+					       g_ptr_array_new_with_free_func(g_free), false };
+}
+
+void installed_program_clear(struct installed_program *program)
+{
+	g_ptr_array_unref(program->packages);
+	g_ptr_array_unref(program->launchers);
+}
+
+bool installed_program_add(GPtrArray *names, const char *name)
+{
+	if (names->len >= MAX_INSTALLED_NAMES || !g_utf8_validate(name, -1, NULL) ||
+	    g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+		return false;
+	g_ptr_array_add(names, g_strdup(name));
+	return true;
+}
+
+void installed_program_merge(struct installed_program *sum, const struct installed_program *more)
+{
+	for (guint i = 0; i < more->packages->len; i++)
+		installed_program_add(sum->packages, more->packages->pdata[i]);
+	for (guint i = 0; i < more->launchers->len; i++)
+		installed_program_add(sum->launchers, more->launchers->pdata[i]);
+	sum->is_hosted |= more->is_hosted;
+}
+
 struct profile *profile_create(void)
 {
 	struct profile *profile = g_new0(struct profile, 1);
+	installed_program_init(&profile->installed);
 	profile->command = g_ptr_array_new_with_free_func(g_free);
+	profile->labels = g_ptr_array_new_with_free_func(g_free);
 	profile->trust.losses = owning_array(sizeof(struct loss), loss_clear);
 	profile->trust.notes = g_ptr_array_new_with_free_func(g_free);
+	profile->trust.differences = g_ptr_array_new_with_free_func(g_free);
 	profile->footprint = owning_array(sizeof(struct point), NULL);
 	profile->leaks = owning_array(sizeof(struct leak), leak_clear);
 	profile->growth.candidates = owning_array(sizeof(struct frame), frame_clear);
 	profile->imports = owning_array(sizeof(struct import), import_clear);
+	profile->stalls = stalls_create();
 	profile->files = g_ptr_array_new_with_free_func(source_file_destroy);
 	profile->processes = owning_array(sizeof(struct task), task_clear);
 	profile->threads = owning_array(sizeof(struct task), task_clear);
 	profile->frames = owning_array(sizeof(struct frame), frame_clear);
 	profile->stacks = owning_array(sizeof(struct stack), stack_clear);
+	profile->operations = owning_array(sizeof(struct operation), operation_clear);
 	return profile;
 }
 
@@ -158,7 +189,8 @@ void profile_destroy(struct profile *profile)
 			    environment->profiler,    environment->python,
 			    environment->kernel,      environment->machine,
 			    environment->cpu,         environment->git_commit,
-			    profile->trust.gc_source, profile->trust.import_source };
+			    profile->trust.gc_source, profile->trust.import_source,
+			    profile->trust.count_note };
 	for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
 		g_free(strings[i]);
 	GArray *arrays[] = { profile->trust.losses, profile->footprint,
@@ -168,9 +200,15 @@ void profile_destroy(struct profile *profile)
 			     profile->imports };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
+	g_array_unref(profile->stalls);
+	g_array_unref(profile->operations);
 	g_ptr_array_unref(profile->command);
+	g_ptr_array_unref(profile->labels);
 	g_ptr_array_unref(profile->trust.notes);
+	g_ptr_array_unref(profile->trust.differences);
 	g_ptr_array_unref(profile->files);
+	installed_program_clear(&profile->installed);
+	heap_destroy(profile->heap);
 	json_decref(profile->runs);
 	g_free(profile);
 }
@@ -184,6 +222,13 @@ struct source_file *profile_add_file(struct profile *profile, const char *path)
 	file->functions = owning_array(sizeof(struct row), row_clear);
 	g_ptr_array_add(profile->files, file);
 	return file;
+}
+
+GPtrArray *profile_take_files(struct profile *profile)
+{
+	GPtrArray *files = profile->files;
+	profile->files = g_ptr_array_new_with_free_func(source_file_destroy);
+	return files;
 }
 
 void profile_add_note(struct profile *profile, const char *format, ...)
@@ -203,6 +248,14 @@ void profile_add_loss(struct profile *profile, const char *cause, uint64_t count
 	g_array_append_val(profile->trust.losses, loss);
 }
 
+bool same_strings(const GPtrArray *first, const GPtrArray *second)
+{
+	bool same = first->len == second->len;
+	for (guint i = 0; same && i < first->len; i++)
+		same = strcmp(first->pdata[i], second->pdata[i]) == 0;
+	return same;
+}
+
 static int fastest_first(const void *left, const void *right)
 {
 	return COMPARE(((const struct leak *)right)->mb_per_sec,
@@ -212,6 +265,46 @@ static int fastest_first(const void *left, const void *right)
 void profile_sort_leaks(struct profile *profile)
 {
 	g_array_sort(profile->leaks, fastest_first);
+}
+
+bool profile_growth_is_unattributed(const struct profile *profile)
+{
+	return profile->growth.mb_per_sec > 0 && !profile->growth.candidates->len &&
+	       profile->unattributed.of[HELD_MB] >= MIN_UNATTRIBUTED_GROWTH_MB;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	return COMPARE(((const struct row *)left)->line, ((const struct row *)right)->line);
+}
+
+struct row *source_file_line(const struct source_file *file, uint32_t line)
+{
+	return file->lines->len ? bsearch(&(struct row){ .line = line }, file->lines->data,
+					  file->lines->len, sizeof(struct row), compare_lines)
+				: NULL;
+}
+
+const struct row **profile_rows_of_frames(const struct profile *profile)
+{
+	g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint i = 0; i < profile->files->len; i++) {
+		struct source_file *file = profile->files->pdata[i];
+		g_hash_table_insert(files, file->path, file);
+	}
+	const struct row **rows = g_new(const struct row *, profile->frames->len + 1);
+	for (guint i = 0; i < profile->frames->len; i++) {
+		const struct frame *frame = profile_frame(profile, i);
+		const struct source_file *file = g_hash_table_lookup(files, frame->file);
+		rows[i] = file ? source_file_line(file, frame->line) : NULL;
+	}
+	return rows;
+}
+
+bool frame_is_part_of(const struct frame *frame, const struct frame *caller)
+{
+	return !frame->native && g_str_has_suffix(frame->function, ">") &&
+	       strcmp(frame->function, "<module>") != 0 && strcmp(frame->file, caller->file) == 0;
 }
 
 struct figures source_file_totals(const struct source_file *file)
@@ -225,5 +318,11 @@ struct figures source_file_totals(const struct source_file *file)
 double profile_percent(const struct profile *profile, double seconds)
 {
 	double whole = figures_time_sec(&profile->totals);
+	return whole > 0 ? MIN(100 * seconds / whole, 100) : 0;
+}
+
+double profile_cpu_percent(const struct profile *profile, double seconds)
+{
+	double whole = figures_cpu_sec(&profile->totals);
 	return whole > 0 ? MIN(100 * seconds / whole, 100) : 0;
 }

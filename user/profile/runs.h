@@ -15,6 +15,7 @@ enum measure {
 	MEASURE_INCLUSIVE,
 	MEASURE_WALL,
 	MEASURE_PEAK,
+	MEASURE_RESIDENT, /* of the whole run only */
 	MEASURE_HELD,
 	MEASURE_ALLOCATED,
 	MEASURE_COPIED,
@@ -24,6 +25,10 @@ enum measure {
 	MEASURE_QUEUED = MEASURES, /* the part of the wall time that a busy machine may explain */
 	MEASURE_ESTIMATED,         /* the bytes that may belong to another function */
 	MEASURE_OVERHEAD,          /* CPU time in the probes */
+	MEASURE_GROWTH,            /* MB a second that no leak explains */
+	MEASURE_PEAK_ERROR,        /* these are standard errors, from the sampling of blocks */
+	MEASURE_HELD_ERROR,
+	MEASURE_ALLOCATED_ERROR,
 	KEPT_MEASURES,
 };
 
@@ -34,6 +39,11 @@ static inline bool measure_is_time(enum measure measure)
 	return measure <= MEASURE_WALL;
 }
 
+static inline bool measure_is_peak(enum measure measure)
+{
+	return measure == MEASURE_PEAK || measure == MEASURE_RESIDENT;
+}
+
 /* Seconds, MB or a count. */
 struct amounts {
 	double of[KEPT_MEASURES];
@@ -41,6 +51,8 @@ struct amounts {
 
 /* The amounts that follow from the figures alone. */
 struct amounts amounts_of(const struct figures *figures);
+/* The same, but the wall time has all of the waits: other threads and processes run meanwhile. */
+struct amounts amounts_of_operation(const struct figures *figures);
 
 struct run_function {
 	char *file, *name;
@@ -61,10 +73,18 @@ struct run {
 	double allocation_coverage;
 	int status; /* the program's, where it is known */
 	enum memory_source memory;
+	enum allocation_source allocation_source;
+	bool from_user_space;
 	bool is_lower_bound[MEASURES];
 	struct amounts totals;
-	GArray *functions; /* struct run_function */
+	GArray *functions;  /* struct run_function */
+	GArray *operations; /* the same, each with its kind for a file */
 };
+
+static inline bool run_is_sampled(const struct run *run)
+{
+	return run->allocation_source == ALLOCATIONS_PRELOAD;
+}
 
 /* An array of struct run that frees what they hold. */
 GArray *runs_create(void);

@@ -18,9 +18,11 @@ sources += custom_target(
   command: [embed, '@OUTPUT@', 'hook_files', meson.current_source_dir(), '@INPUT@'],
 )
 
-# Meson's own choice is a directory that Debian's Python does not search.
 python_dir = get_option('python_dir')
-if python_dir == ''
+if get_option('wheel')
+  python_dir = import('python').find_installation().get_install_dir(pure: true)
+elif python_dir == ''
+  # Meson's own choice is a directory that Debian's Python does not search.
   python_dir = run_command(
     find_program('/usr/bin/python3', 'python3', native: true),
     '-Ic',

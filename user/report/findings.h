@@ -7,8 +7,10 @@
 /* Returns an array of sentences, the most important first. */
 GPtrArray *findings_of(const struct profile *profile);
 
-/* "file.py:12", with the whole path if another file of the profile has the same name. */
+/* "package/file.py:12": see profile/file_names.h. */
 char *format_place(const struct profile *profile, const char *path, uint32_t line);
+/* A function's name, printable and without each ".<locals>". */
+char *format_function(const char *name);
 /* The command line, with only the last part of its first word's path. */
 char *format_command(const struct profile *profile);
 

@@ -1,13 +1,22 @@
 #include "report/formats.h"
 
-#include "profile/json.h"
-#include "report/html.h"
-#include "report/stack_formats.h"
-#include "report/text.h"
+#include "profile/json/write.h"
+#include "report/page/html.h"
+#include "report/stacks/folded.h"
+#include "report/stacks/pprof.h"
+#include "report/stacks/speedscope.h"
+#include "report/text/callers.h"
+#include "report/text/text.h"
 
 static void write_json(const struct profile *profile, const struct report_style *style, FILE *out)
 {
 	profile_write_json(profile, out);
+}
+
+static void write_compact(const struct profile *profile, const struct report_style *style,
+			  FILE *out)
+{
+	profile_write_compact(profile, out);
 }
 
 static void write_text(const struct profile *profile, const struct report_style *style, FILE *out)
@@ -19,6 +28,7 @@ static void write_text(const struct profile *profile, const struct report_style 
 static const struct format formats[] = {
 	{ ".speedscope.json", speedscope_write },
 	{ ".json", write_json },
+	{ ".sbpf", write_compact },
 	{ ".txt", write_text },
 	{ ".html", html_report_write },
 	{ ".folded", folded_write },

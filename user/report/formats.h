@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "profile/profile.h"
-#include "report/text_filter.h"
-#include "report/weights.h"
+#include "report/stacks/weights.h"
+#include "report/text/filter.h"
 
 struct place {
 	const char *file;

@@ -109,10 +109,28 @@ void identity_destroy(struct identity *identity)
 	g_free(identity);
 }
 
-/* Raw system calls, here and below: libc's would change every thread. */
-static bool set_thread_groups(const GArray *groups)
+struct identity *identity_copy(const struct identity *identity)
 {
-	return syscall(SYS_setgroups, groups->len, groups->data) == 0;
+	if (!identity)
+		return NULL;
+	struct identity *copy = identity_create(identity->uid, identity->gid);
+	g_array_append_vals(copy->groups, identity->groups->data, identity->groups->len);
+	copy->capabilities = identity->capabilities;
+	return copy;
+}
+
+bool identity_equal(const struct identity *a, const struct identity *b)
+{
+	return a->uid == b->uid && a->gid == b->gid && a->capabilities == b->capabilities &&
+	       a->groups->len == b->groups->len &&
+	       (!a->groups->len ||
+		memcmp(a->groups->data, b->groups->data, a->groups->len * sizeof(gid_t)) == 0);
+}
+
+/* Raw system calls, here and below: libc's would change every thread. */
+static bool set_thread_groups(const void *groups, size_t count)
+{
+	return syscall(SYS_setgroups, count, groups) == 0;
 }
 
 static bool thread_capabilities(long call, struct __user_cap_data_struct *capabilities)
@@ -130,13 +148,13 @@ bool identity_borrow(const struct identity *identity, struct own_rights *saved)
 		return false;
 	saved->borrowed = true;
 
-	GArray *groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
-	g_array_set_size(groups, getgroups(0, NULL));
-	if (getgroups((int)groups->len, (gid_t *)groups->data) >= 0 &&
-	    set_thread_groups(identity->groups))
-		saved->groups = groups;
-	else
-		g_array_unref(groups);
+	/* No GArray: readers come here after a fork, when GLib's own allocator may be locked. */
+	int count = getgroups(0, NULL);
+	saved->groups = g_new(gid_t, count + 1);
+	saved->group_count = getgroups(count, saved->groups);
+	if (saved->group_count < 0 ||
+	    !set_thread_groups(identity->groups->data, identity->groups->len))
+		g_clear_pointer(&saved->groups, g_free);
 	setfsgid(identity->gid);
 	setfsuid(identity->uid);
 
@@ -160,8 +178,8 @@ void identity_give_back(struct own_rights *saved)
 	setfsgid(getegid());
 	thread_capabilities(SYS_capset, saved->capabilities);
 	if (saved->groups) {
-		set_thread_groups(saved->groups);
-		g_array_unref(saved->groups);
+		set_thread_groups(saved->groups, (size_t)saved->group_count);
+		g_free(saved->groups);
 	}
 	*saved = (struct own_rights){ 0 };
 	errno = pending;

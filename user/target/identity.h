@@ -22,11 +22,15 @@ struct identity *identity_of_process(pid_t pid);
 /* Sets *user to NULL unless we are root through sudo. Fails if sudo's variables are junk. */
 bool identity_of_sudo_user(struct identity **user, GError **error);
 void identity_destroy(struct identity *identity);
+/* Both are about rights alone, and not the name or home. NULL is copied as NULL. */
+struct identity *identity_copy(const struct identity *identity);
+bool identity_equal(const struct identity *a, const struct identity *b);
 
 /* What identity_borrow() changed. */
 struct own_rights {
 	bool borrowed;
-	GArray *groups; /* NULL if they were left alone */
+	gid_t *groups; /* NULL if they were left alone */
+	int group_count;
 	struct __user_cap_data_struct capabilities[2];
 };
 

@@ -1,18 +1,24 @@
 #include "target/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "preload/programs.h"
+#include "preload/protocol.h"
 #include "target/proc.h"
 
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
+#define MAX_INTERPRETERS 5 /* the kernel's limit on a chain of scripts */
 
 struct child_failure {
 	int in_exec;
@@ -58,14 +64,30 @@ static bool drop_privileges(const struct identity *user)
 	return identity_become(user);
 }
 
+static int execute(const void *command, char *const *environment)
+{
+	return execvpe(*(char *const *)command, command, environment);
+}
+
+/* It asks only now, with the rights that the program will have. */
+static void execute_with(const char *library, char **command)
+{
+	struct program program = { command[0], .searches_path = true, .leads_to_python = true };
+	programs_start();
+	if (library[0] && program_takes(library, program, environ))
+		program_run_with(library, environ, execute, command);
+	else
+		execute(command, environ);
+}
+
 G_GNUC_NORETURN static void run_child(int channel_fd, char **command, const struct identity *user)
 {
 	restore_state();
-	char go = 0;
-	if (read(channel_fd, &go, 1) == 1) {
+	char library[PRELOAD_PATH_BYTES];
+	if (recv(channel_fd, library, sizeof(library), MSG_WAITALL) == sizeof(library)) {
 		struct child_failure failure = { .in_exec = drop_privileges(user) };
 		if (failure.in_exec)
-			execvp(command[0], command);
+			execute_with(library, command);
 		failure.code = errno;
 		send(channel_fd, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
@@ -139,12 +161,44 @@ static int run_loader(pid_t pid)
 	return stop;
 }
 
-int launch_release(struct launch *launch, const char *program, void (*on_loaded)(void *context),
-		   void *context, GError **error)
+static char *script_interpreter(const char *path)
 {
-	bool traced = ptrace(PTRACE_SEIZE, launch->pid, NULL,
+	char line[256] = ""; /* as much as the kernel reads */
+	SCOPED_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (read(fd, line, sizeof(line) - 1) < 2 || !g_str_has_prefix(line, "#!"))
+		return NULL;
+	const char *name = line + 2 + strspn(line + 2, " \t");
+	return g_strndup(name, strcspn(name, " \t\n"));
+}
+
+/* The kernel withholds a file's setuid bit and capabilities from a tracee of a plain user. */
+static bool tracing_would_cost_rights(const char *program)
+{
+	struct identity *self = identity_of_process(getpid());
+	bool trusted = self && self->capabilities >> CAP_SYS_PTRACE & 1;
+	identity_destroy(self);
+	g_autofree char *path = trusted ? NULL : g_find_program_in_path(program);
+	struct stat status;
+	for (int depth = 0; depth <= MAX_INTERPRETERS && path && stat(path, &status) == 0;
+	     depth++) {
+		if (status.st_mode & (S_ISUID | S_ISGID) ||
+		    getxattr(path, "security.capability", NULL, 0) > 0)
+			return true;
+		g_autofree char *script = path;
+		path = S_ISREG(status.st_mode) ? script_interpreter(script) : NULL;
+	}
+	return false;
+}
+
+int launch_release(struct launch *launch, const char *program, const char *library,
+		   void (*on_loaded)(void *context), void *context, GError **error)
+{
+	bool traced = !tracing_would_cost_rights(program) &&
+		      ptrace(PTRACE_SEIZE, launch->pid, NULL,
 			     PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) == 0;
-	send(launch->channel_fd, "", 1, MSG_NOSIGNAL);
+	char go[PRELOAD_PATH_BYTES] = "";
+	g_strlcpy(go, library ? library : "", sizeof(go));
+	send(launch->channel_fd, go, sizeof(go), MSG_NOSIGNAL);
 	int stop = traced ? run_loader(launch->pid) : -1;
 	if (stop == SYSCALL_STOP)
 		on_loaded(context);

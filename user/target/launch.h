@@ -28,10 +28,10 @@ bool launch_prepare(struct launch *launch, char **command, const struct identity
 /*
  * Lets the child exec. Returns 0, or the exit status to use if it could not. Where ptrace allows,
  * the program stands still while `on_loaded` runs, with its libraries loaded and none of its code
- * run.
+ * run. `library` is preloaded if the program can take it; it may be NULL.
  */
-int launch_release(struct launch *launch, const char *program, void (*on_loaded)(void *context),
-		   void *context, GError **error);
+int launch_release(struct launch *launch, const char *program, const char *library,
+		   void (*on_loaded)(void *context), void *context, GError **error);
 /* Reaps the child and returns its status as a shell would. An unreleased child runs nothing. */
 int launch_wait(struct launch *launch);
 

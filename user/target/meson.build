@@ -1,2 +1,26 @@
-# Adds to `sources` and `libraries`.
-libraries += cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
+sources += files(
+  'chunks.c',
+  'elf/compiled_names.c',
+  'elf/elf_cache.c',
+  'elf/elf_file.c',
+  'elf/libc.c',
+  'elf/machine_code.c',
+  'elf/native.c',
+  'elf/size_ladder.c',
+  'elf/symbols.c',
+  'elf/unwind.c',
+  'elf/usdt.c',
+  'files/readers.c',
+  'files/reading.c',
+  'files/zip.c',
+  'exit_status.c',
+  'filesystem.c',
+  'identity.c',
+  'launch.c',
+  'memory_room.c',
+  'page_map.c',
+  'proc.c',
+  'residence.c',
+  'thread_state.c',
+  'thread_stats.c',
+)

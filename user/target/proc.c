@@ -7,9 +7,6 @@
 #include <unistd.h>
 
 #define MAX_PROC_FILE_BYTES (256U << 20)
-/* Fields of /proc/PID/stat, counted from the one after the command's name. */
-#define STAT_PARENT 1
-#define STAT_START_TIME 19
 
 bool proc_check(GError **error)
 {
@@ -67,29 +64,42 @@ char *proc_status_field(const char *status, const char *key)
 	return g_strstrip(g_strndup(value, strcspn(value, "\n")));
 }
 
-/* Returns a number from /proc/PID/stat, or -1. */
-static int64_t stat_field(pid_t pid, unsigned index)
+bool proc_stat_read(int fd, struct proc_stat *stat)
 {
-	g_autofree char *stat = proc_read(pid, "stat");
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-	if (!name_end || !name_end[1])
-		return -1;
-	g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", (int)index + 2);
-	return g_strv_length(fields) > index ? g_ascii_strtoll(fields[index], NULL, 10) : -1;
+	char text[1024] = "";
+	char *name = pread(fd, text, sizeof(text) - 1, 0) > 0 ? strchr(text, '(') : NULL;
+	char *name_end = name ? strrchr(name, ')') : NULL;
+	if (!name_end || strlen(name_end) < strlen(") R "))
+		return false;
+	*name_end = '\0';
+	g_strlcpy(stat->name, name + 1, sizeof(stat->name));
+	stat->state = name_end[2];
+	char *cursor = name_end + 3;
+	for (int i = 0; i < STAT_FIELDS; i++)
+		stat->fields[i] = g_ascii_strtoull(cursor, &cursor, 10);
+	return true;
+}
+
+bool proc_stat_of(pid_t pid, struct proc_stat *stat)
+{
+	SCOPED_FD int fd = proc_open(pid, "stat", O_RDONLY);
+	return proc_stat_read(fd, stat);
 }
 
 int64_t proc_age_ns(pid_t pid)
 {
-	int64_t ticks = stat_field(pid, STAT_START_TIME);
+	struct proc_stat stat;
 	struct timespec now;
-	if (ticks < 0 || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
+	if (!proc_stat_of(pid, &stat) || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
 		return 0;
-	return now.tv_sec * NS_PER_SEC + now.tv_nsec - ticks * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec -
+	       (int64_t)stat.fields[STAT_START_TIME] * (NS_PER_SEC / sysconf(_SC_CLK_TCK));
 }
 
 pid_t proc_parent(pid_t pid)
 {
-	return (pid_t)stat_field(pid, STAT_PARENT);
+	struct proc_stat stat;
+	return proc_stat_of(pid, &stat) ? (pid_t)stat.fields[STAT_PARENT] : -1;
 }
 
 GArray *proc_descendants(pid_t pid)

@@ -19,6 +19,30 @@ char **proc_read_strings(pid_t pid, const char *name);
 /* The text after "KEY:" in the contents of a "status" file. */
 char *proc_status_field(const char *status, const char *key);
 
+/* Fields of a stat file, counted from the one after the state. */
+enum {
+	STAT_PARENT,
+	STAT_FLAGS = 5,
+	STAT_MINOR_FAULTS,
+	STAT_MAJOR_FAULTS = 8,
+	STAT_USER_TICKS = 10,
+	STAT_KERNEL_TICKS,
+	STAT_START_TIME = 18,
+	STAT_STACK_START = 24,
+	STAT_EXIT_CODE = 48,
+	STAT_FIELDS
+};
+
+struct proc_stat {
+	char name[16];
+	char state;
+	uint64_t fields[STAT_FIELDS];
+};
+
+/* Reads an open stat file, of a process or a thread, from its start. */
+bool proc_stat_read(int fd, struct proc_stat *stat);
+bool proc_stat_of(pid_t pid, struct proc_stat *stat);
+
 /* How long ago the process was created, at most one clock tick too long; 0 on failure. */
 int64_t proc_age_ns(pid_t pid);
 /* Returns -1 on failure. */

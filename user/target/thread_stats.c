@@ -3,56 +3,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Fields of a stat file, counted from the one after the state. */
-enum {
-	STAT_FLAGS = 5,
-	STAT_USER_TICKS = 10,
-	STAT_KERNEL_TICKS,
-	STAT_START_TIME = 18,
-	STAT_STACK_START = 24,
-	STAT_FIELDS
-};
 #define FORKED_BUT_DID_NOT_EXEC 0x40
-
-struct stat_file {
-	char name[16];
-	char state;
-	uint64_t fields[STAT_FIELDS];
-};
-
-static bool read_text(int fd, char *text, size_t size)
-{
-	ssize_t got = pread(fd, text, size - 1, 0);
-	text[MAX(got, 0)] = '\0';
-	return got > 0;
-}
-
-static void parse_numbers(char *text, uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		numbers[i] = g_ascii_strtoull(text, &text, 10);
-}
 
 static bool read_numbers(int fd, uint64_t *numbers, size_t count)
 {
-	char text[256];
-	bool got = read_text(fd, text, sizeof(text));
-	parse_numbers(text, numbers, count);
+	char text[256] = "";
+	bool got = pread(fd, text, sizeof(text) - 1, 0) > 0;
+	char *cursor = text;
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = g_ascii_strtoull(cursor, &cursor, 10);
 	return got;
-}
-
-static bool read_stat(int fd, struct stat_file *stat)
-{
-	char text[1024];
-	char *name = read_text(fd, text, sizeof(text)) ? strchr(text, '(') : NULL;
-	char *name_end = name ? strrchr(name, ')') : NULL;
-	if (!name_end || strlen(name_end) < strlen(") R "))
-		return false;
-	*name_end = '\0';
-	g_strlcpy(stat->name, name + 1, sizeof(stat->name));
-	stat->state = name_end[2];
-	parse_numbers(name_end + 3, stat->fields, STAT_FIELDS);
-	return true;
 }
 
 struct thread_files thread_files_open(pid_t pid, pid_t tid)
@@ -79,8 +39,8 @@ enum thread_news thread_stats_update(struct thread_stats *stats, const struct th
 	    (int64_t)scheduler[0] == stats->cpu_ns)
 		return THREAD_STILL;
 
-	struct stat_file stat;
-	if (!read_stat(files->stat_fd, &stat) || stat.state == 'Z' || stat.state == 'X')
+	struct proc_stat stat;
+	if (!proc_stat_read(files->stat_fd, &stat) || stat.state == 'Z' || stat.state == 'X')
 		return THREAD_GONE;
 	int64_t tick_ns = NS_PER_SEC / sysconf(_SC_CLK_TCK);
 	stats->kernel_ns = (int64_t)stat.fields[STAT_KERNEL_TICKS] * tick_ns;
@@ -133,9 +93,8 @@ pid_t thread_inner_id(pid_t pid, pid_t tid)
 
 uint64_t process_incarnation(pid_t pid)
 {
-	SCOPED_FD int fd = proc_open(pid, "stat", O_RDONLY);
-	struct stat_file stat;
-	if (!read_stat(fd, &stat) || stat.state == 'Z' || stat.state == 'X')
+	struct proc_stat stat;
+	if (!proc_stat_of(pid, &stat) || stat.state == 'Z' || stat.state == 'X')
 		return 0;
 	return (stat.fields[STAT_START_TIME] << 32 ^ stat.fields[STAT_STACK_START] << 8 ^
 		(stat.fields[STAT_FLAGS] & FORKED_BUT_DID_NOT_EXEC)) |

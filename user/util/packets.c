@@ -13,9 +13,9 @@ union attachment {
 static socklen_t address_of(const char *name, struct sockaddr_un *address)
 {
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	g_strlcpy(address->sun_path + 1, name, sizeof(address->sun_path) - 1);
-	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
-			   strlen(address->sun_path + 1));
+	char *start = address->sun_path + (name[0] != '/');
+	g_strlcpy(start, name, sizeof(address->sun_path) - 1);
+	return (socklen_t)(start + strlen(start) - (char *)address);
 }
 
 int packets_socket(void)

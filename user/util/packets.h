@@ -8,7 +8,9 @@
 
 #define MAX_PACKET_FDS 3
 
-/* The names are abstract: they leave no file, and go with the process. These return -1 and errno.
+/*
+ * A name that does not begin with / is abstract: it leaves no file, and goes with the process.
+ * These return -1 and errno.
  */
 int packets_socket(void);
 /* Takes over the socket, which may have been made in another network namespace. */

@@ -1,9 +1,10 @@
 #include "util/util.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "util/streams.h"
 
 bool fail(GError **error, const char *format, ...)
 {
@@ -22,7 +23,8 @@ void say(const char *format, ...)
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 	g_autofree char *safe = printable(text);
-	fprintf(stderr, "scalene-bpf: %s\n", safe);
+	g_autofree char *line = g_strdup_printf("scalene-bpf: %s\n", safe);
+	stderr_put(line);
 }
 
 /* These reorder the text around them, or break the line, without being control characters. */

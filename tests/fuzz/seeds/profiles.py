@@ -1,5 +1,6 @@
 """Writes seeds for the profile target: the released fixture made small, and with newer fields."""
 
+import gzip
 import json
 import sys
 from pathlib import Path
@@ -36,3 +37,32 @@ run: dict[str, object] = {
 }
 ours["runs"] = [run] * 3
 Path(sys.argv[1], "runs").write_text(json.dumps(profile, separators=(",", ":")))
+
+# The same in format 2, where "scalene_bpf" has it all, plain and gzipped.
+text = [row["line"] for row in file["lines"]]
+held = [mb for _, mb in profile["samples"]]
+file["lines"] = [["lineno", "python_sec", "n_peak_mb"], [1, 0.5, 0], [2, 0.1, 7, {"held": held}]]
+file["functions"] = [["lineno", "wait_sec"], [1, 0.5, {"name": "f", "async_task_names": ["t"]}]]
+file["leaks"] = {"2": {"likelihood": 1, "velocity_mb_s": 2, "evidence": "blocks", "frames": [0]}}
+own = {**profile, **ours, "format": 2, "files": [{**file, "path": path, "text": text}]}
+del own["scalene_bpf"], own["runs"]
+pause = dict.fromkeys(["total", "longest", "blocked", "computed", "collected", "gil"], 0.1)
+stall = {"file": path, "line": 2, "function": "f", "count": 2, "frames": [0, 1]}
+own["stalls"] = [{**stall, **{f"{name}_sec": seconds for name, seconds in pause.items()}}]
+own["ending"] = {"status": None, "signal": 9, "oom_killed": True}
+own["processes"][0].update(role="main", ending={"status": 1})
+own["frames"][2]["compiled"] = True
+size = {"mb": 30, "growth_mb": 20}
+amount = {"count": 2, "growth_count": -1, **size}
+holder = {"path": "app.rows", "type": "list", **amount}
+parts = "objects garbage c_blocks free_python free_malloc overhead static unexplained"
+own["heap"] = {
+    **dict.fromkeys(["processes", "growth_sec", "swapped_mb", "unread", "changed"], 2),
+    "parts": dict.fromkeys(parts.split(), size),
+    "types": [{"name": "list", **amount}],
+    "c_blocks": [{"bytes": 32, **amount}],
+    "holders": [{**holder, "parent": None}, {**holder, "parent": 0, "shared": True, "also": "a"}],
+}
+sparse = json.dumps({"scalene_bpf": own}, separators=(",", ":")).encode()
+Path(sys.argv[1], "sparse").write_bytes(sparse)
+Path(sys.argv[1], "compact").write_bytes(gzip.compress(sparse))

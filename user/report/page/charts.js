@@ -69,21 +69,12 @@ function stackedBar(portions, whole) {
  * @param {Figures} figures
  * @returns {Portion[]}
  */
-function timePortions(figures) {
+function cpuPortions(figures) {
   return [
     { name: "Python", ink: "python", value: figures.python_sec ?? 0 },
     { name: "Native", ink: "native", value: figures.native_sec ?? 0 },
     { name: "Kernel", ink: "system", value: figures.kernel_sec ?? 0 },
-    { name: "Idle", ink: "waiting", value: figures.idle_sec ?? 0 },
   ];
-}
-
-/**
- * @param {Figures} figures
- * @param {number} wholeSeconds
- */
-function timeBar(figures, wholeSeconds) {
-  return stackedBar(timePortions(figures), wholeSeconds);
 }
 
 /**

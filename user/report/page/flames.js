@@ -4,18 +4,16 @@
 
 /** @type {FlameKind[]} */
 const FLAME_KINDS = [
-  { name: "CPU", fields: CPU_FIELDS, hue: 215, meaning: "time on a CPU" },
+  { name: "CPU", fields: CPU_FIELDS, hue: 215, meaning: "Time on a CPU" },
   { name: "Wall", fields: [...CPU_FIELDS, "wait_sec"], hue: 200, meaning: "CPU time plus waiting" },
-  { name: "Waiting", fields: ["wait_sec"], hue: 24, meaning: "time off the CPU" },
-  { name: "GIL", fields: ["gil_wait_sec"], hue: 355, meaning: "time waiting for the GIL" },
-  { name: "GC", fields: ["gc_sec"], hue: 320, meaning: "time in the cycle collector" },
-  { name: "Awaits", fields: ["await_sec"], hue: 190, meaning: "time that tasks were suspended" },
-  { name: "Allocated", fields: ["n_malloc_mb"], hue: 265, meaning: "bytes allocated in all" },
-  { name: "Held", fields: ["held_mb"], hue: 280, meaning: "bytes still held at the end" },
-  { name: "Copied", fields: ["copy_mb"], hue: 245, meaning: "bytes in large copies" },
-  { name: "GPU", fields: ["gpu_sec"], hue: 85, meaning: "GPU utilisation times seconds" },
+  ...Object.entries(data.metrics).flatMap(([field, { flame, hue, meaning }]) =>
+    flame ? [{ name: flame, fields: [field], hue, meaning }] : [],
+  ),
 ];
 const NATIVE_HUE = 155;
+const OPERATION_HUE = 45;
+/** A profile with operations has a framework. */
+const USUAL_FRAMES = operations.length ? "own" : "all";
 
 /** The kind that --metric asked for, which may be none of the usual ones. */
 function firstFlameKind() {
@@ -25,8 +23,37 @@ function firstFlameKind() {
   return usual ?? FLAME_KINDS[FLAME_KINDS.length - 1];
 }
 
-/** These outlast a change of view or of filter. */
-const flameSettings = { kind: firstFlameKind(), byLine: true, inverted: false };
+const FIRST_FLAME_KIND = firstFlameKind();
+
+/**
+ * The graph that says most about a line: what it holds if it leaks, or else its largest cost.
+ * @param {FlameKind[]} kinds
+ * @param {Stack[]} stacks those through the line
+ * @param {Row | undefined} row
+ * @param {Part} part
+ */
+function tellingKind(kinds, stacks, row, part) {
+  const sums = stacks.reduce(addStack, {});
+  const run = Math.max(data.elapsed, sumOf(part.totals, CPU_FIELDS));
+  const footprint = profile.totals.n_peak_mb;
+  const sizeShare = (/** @type {number} */ mb, /** @type {number} */ whole) =>
+    mb >= NOTABLE_MB ? ratio(mb, whole) : 0;
+  /** @type {Record<string, number>} by a kind's fields; of equals, the earlier is taken */
+  const shares = {
+    [CPU_FIELDS.join()]: ratio(sumOf(sums, CPU_FIELDS), run),
+    gpu_sec: ratio(sums.gpu_sec ?? 0, run),
+    wait_sec: Math.min(ratio(sums.wait_sec ?? 0, run), 1),
+    await_sec: Math.min(ratio(sums.await_sec ?? 0, run), 1),
+    held_mb: row?.leak ? Infinity : sizeShare(sums.held_mb, footprint),
+    at_peak_mb: sizeShare(sums.at_peak_mb, footprint),
+  };
+  // Volume is a cost only through the time that it takes, so it is the last resort.
+  shares.n_malloc_mb = Math.min(sizeShare(sums.n_malloc_mb, profile.totals.n_malloc_mb), 0.01);
+  const candidates = Object.keys(shares).flatMap((key) =>
+    kinds.filter((kind) => kind.fields.join() === key),
+  );
+  return heaviestFirst(candidates, (kind) => shares[kind.fields.join()])[0];
+}
 
 /**
  * @param {StackNode} node
@@ -34,8 +61,9 @@ const flameSettings = { kind: firstFlameKind(), byLine: true, inverted: false };
  */
 function markedWeight(node, value) {
   const [field] = node.shape.fields;
-  if (field.endsWith("_mb")) return sizeMark(field, node.figures()) + formatSize(value);
-  if (!field.endsWith("_sec") || field === "gpu_mb_sec") return value.toFixed(0);
+  const { unit } = data.metrics[field];
+  if (unit === "mb") return sizeMark(field, node.figures()) + formatSize(value);
+  if (unit === "count") return value.toFixed(0);
   if (field === "gpu_sec") return GPU_MARK + formatSeconds(value);
   return (CPU_FIELDS.includes(field) ? inferredMark(node.figures()) : "") + formatSeconds(value);
 }
@@ -46,6 +74,7 @@ function markedWeight(node, value) {
  */
 function nodeColour({ frame, shape }) {
   const shade = [...(frame?.function ?? "")].reduce((sum, c) => sum + c.charCodeAt(0), 0) % 16;
+  if (frame?.isOperation) return flameColour(OPERATION_HUE, 60);
   if (frame?.native) return flameColour(NATIVE_HUE + shade, 48);
   if (frame && filesByPath.has(frame.file)) return flameColour(shape.hue + shade - 8, 72);
   return flameColour(220, 8 + shade);
@@ -54,28 +83,31 @@ function nodeColour({ frame, shape }) {
 /** @param {() => StackNode} root */
 function stackGraph(root) {
   /** @type {FlameGraph<StackNode>} */
-  const graph = new FlameGraph({
-    children: (node) => node.children(),
-    value: (node) => node.value,
-    label: (node) => node.label(),
-    colour: nodeColour,
-    format: (value) => markedWeight(root(), value),
-    describe: (node) =>
-      [
-        node.label(),
-        `${markedWeight(node, node.value)}, ${formatShare(ratio(node.value, root().value))} of all`,
-        node.frame?.file,
-      ]
-        .filter(Boolean)
-        .join("\n"),
-    source: (node) => sourceOpener(node.sourceFrame),
-    matching: (query) => {
-      const { shape, stacks } = root();
-      const isMatch = (/** @type {Frame | undefined} */ frame) =>
-        frameLabel(frame, shape.byLine).toLowerCase().includes(query);
-      return StackNode.rootOf(shape, stacksThrough(stacks, isMatch));
+  const graph = new FlameGraph(
+    {
+      children: (node) => node.children(),
+      value: (node) => node.value,
+      label: (node) => node.label(),
+      colour: nodeColour,
+      format: (value) => markedWeight(root(), value),
+      describe: (node) =>
+        [
+          node.label(),
+          `${markedWeight(node, node.value)}, ${formatShare(ratio(node.value, root().value))} of all`,
+          node.frame?.file,
+        ]
+          .filter(Boolean)
+          .join("\n"),
+      source: (node) => sourceOpener(node.sourceFrame()),
+      matching: (query) => {
+        const { shape, stacks } = root();
+        const isMatch = (/** @type {Frame | undefined} */ frame) =>
+          frameLabel(frame, shape.byLine).toLowerCase().includes(query);
+        return StackNode.rootOf(shape, stacksThrough(stacks, isMatch));
+      },
     },
-  });
+    address,
+  );
   return graph;
 }
 
@@ -94,10 +126,11 @@ function flameLegend(kind) {
 }
 
 /**
+ * If the address names a line, only the stacks through it are shown.
  * @param {Part} part
- * @param {Address} address with a line, only the stacks through it are shown
  */
-function flamesView(part, { file, line }) {
+function flamesView(part) {
+  const { file, line } = address.subject();
   const stacks =
     file && line
       ? stacksThrough(part.stacks, (frame) => frame?.file === file.path && frame.line === line)
@@ -112,30 +145,47 @@ function flamesView(part, { file, line }) {
       "Only the stacks through ",
       sourceLink(file, line, `${shortPath(file.path)}:${line}`),
       ". ",
-      element("a", { href: `${PAGE_ADDRESS}#flames` }, "Show all"),
+      link(() => address.of("flames", { metric: address.get("metric") }), {}, "Show all"),
     );
   if (!kinds.length)
     return element("section", { class: "panel" }, restriction, "No stacks to show.");
-  const settings = { ...flameSettings };
-  if (!kinds.includes(settings.kind)) settings.kind = kinds[0];
+  const row = part.lines.find((each) => each.file === file && each.line === line);
+  const usual = (line && tellingKind(kinds, stacks, row, part)) || FIRST_FLAME_KIND;
 
   /** @type {StackNode} */
   let root;
   const graph = stackGraph(() => root);
   const legend = element("div", { class: "legend" });
   const kindButtons = kinds.map((kind) =>
-    button(kind.name, () => show({ kind }), { title: `Width is ${kind.meaning}` }),
+    button(kind.name, () => change("metric", kind.name), { title: kind.meaning }),
   );
-  /** @param {Partial<typeof flameSettings>} changes */
-  function show(changes) {
-    Object.assign(flameSettings, changes);
-    const { kind, byLine, inverted } = Object.assign(settings, changes);
+  const isByLine = () => address.get("by") !== "function";
+  const isInverted = () => address.get("first") === "innermost";
+  const skipsFramework = () => (address.get("frames") || USUAL_FRAMES) === "own";
+  function show() {
+    const kind =
+      kinds.find(({ name }) => name === address.get("metric")) ??
+      (kinds.includes(usual) ? usual : kinds[0]);
     kindButtons.forEach((each, i) => each.setAttribute("aria-pressed", `${kinds[i] === kind}`));
     fill(legend, flameLegend(kind));
-    root = StackNode.rootOf({ fields: kind.fields, hue: kind.hue, byLine, inverted }, stacks);
+    const shape = {
+      fields: kind.fields,
+      hue: kind.hue,
+      byLine: isByLine(),
+      inverted: isInverted(),
+    };
+    root = StackNode.rootOf(shape, skipsFramework() ? stacks.map(withoutFramework) : stacks);
     graph.show(root);
   }
-  show({});
+  /**
+   * @param {string} key
+   * @param {string} value
+   */
+  function change(key, value) {
+    address.set(key, value);
+    show();
+  }
+  show();
   return element(
     "section",
     { class: "panel" },
@@ -146,8 +196,15 @@ function flamesView(part, { file, line }) {
       element("div", { class: "segments", role: "group", "aria-label": "Weight" }, ...kindButtons),
       legend,
       element("span", { class: "spacer" }),
-      checkbox("By line", flameSettings.byLine, (byLine) => show({ byLine })),
-      checkbox("Innermost first", flameSettings.inverted, (inverted) => show({ inverted })),
+      element(
+        "div",
+        { class: "options" },
+        checkbox("Skip the framework", skipsFramework(), (on) =>
+          change("frames", on ? "own" : "all"),
+        ),
+        checkbox("By line", isByLine(), (on) => change("by", on ? "" : "function")),
+        checkbox("Innermost first", isInverted(), (on) => change("first", on ? "innermost" : "")),
+      ),
     ),
     graph.element,
   );

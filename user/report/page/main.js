@@ -1,6 +1,6 @@
 // The frame of the page: its heading, the filters, and which view is showing.
 
-/** @type {{id: string, name: string, draw: (part: Part, address: Address) => HTMLElement}[]} */
+/** @type {{id: string, name: string, draw: (part: Part) => HTMLElement}[]} */
 const VIEWS = [
   { id: "summary", name: "Summary", draw: summaryView },
   { id: "source", name: "Source", draw: sourceView },
@@ -8,93 +8,76 @@ const VIEWS = [
   { id: "functions", name: "Functions", draw: functionsView },
   { id: "flames", name: "Flame graphs", draw: flamesView },
   { id: "timeline", name: "Timeline", draw: timelineView },
-];
+  { id: "operations", name: operationsTitle(), draw: operationsView },
+  { id: "heap", name: "Heap", draw: heapView },
+]
+  .filter(({ id }) => (id === "heap" ? profile.heap : !profile.heap_only))
+  .filter(({ id }) => id !== "operations" || operations.length);
 
-const tabs = VIEWS.map((view) => element("a", { href: `${PAGE_ADDRESS}#${view.id}` }, view.name));
+/** These mean nothing under another filter. */
+const POSITION_SETTINGS = ["zoom", "scroll", "focus"];
+const RESIZE_PAUSE_MS = 200;
+
+/** @type {Map<string, SettingValues>} how each view was left, which is where its tab leads */
+const leftViews = new Map();
+const tabs = VIEWS.map(({ id, name }) => link(() => address.of(id, leftViews.get(id)), {}, name));
 const notices = element("div");
-const stage = element("main");
-let shownPart = wholeRun;
-/** @type {Map<string, HTMLElement>} views with no subject, so that a zoom or an order is kept */
-const keptViews = new Map();
+const filters = new Filters(() => {
+  for (const key of POSITION_SETTINGS) address.set(key, "");
+  showView();
+});
 
-function showView() {
-  const address = currentAddress();
-  const view = VIEWS.find(({ id }) => id === address.view) ?? VIEWS[0];
-  const drawn = (!address.file && keptViews.get(view.id)) || view.draw(shownPart, address);
-  if (!address.file) keptViews.set(view.id, drawn);
-  tabs.forEach((tab, i) => tab.setAttribute("aria-current", VIEWS[i] === view ? "page" : "false"));
-  for (const tip of drawn.querySelectorAll(".tooltip")) tip.remove();
-  fill(stage, [drawn]);
-
-  // The link that led here has gone, and the keyboard's place with it.
-  const file = stage.querySelector(".files [aria-current=true]");
-  if (address.file && file instanceof HTMLElement) file.focus();
-  const target = stage.querySelector("tr[aria-current]");
-  target?.scrollIntoView({ block: "center" });
-  target?.querySelector("button")?.focus();
+function rememberView() {
+  // The graph of one line is a detour: its tab leads back to all stacks.
+  const isDetour = address.view === "flames" && address.get("line");
+  if (!isDetour) leftViews.set(address.view, { ...address.own(), focus: "" });
+  refreshLinks(tabs);
 }
 
 /** @param {Part} part */
-function showPart(part) {
-  shownPart = part;
-  keptViews.clear();
+function showNotices(part) {
   const lost = Object.values(profile.trust.lost).reduce((sum, count) => sum + count, 0);
   const sentences = [
     ...profile.trust.notes,
     lost > 0 &&
       `${counted(lost, "event")} could not be recorded in full: see the end of the summary.`,
-    part !== wholeRun &&
-      `Only ${part.name}; percentages are shares of its time. The peaks, sparklines, leaks, task ` +
-        "counts and native leaves of lines cannot be split by thread, and are left out." +
-        (profile.trust.scope_widened
-          ? " With the widened scope, line figures are estimates."
-          : "") +
-        (profile.totals.await_sec ? " Awaits are on each process's first thread." : ""),
   ];
-  fill(
-    notices,
-    sentences.map((sentence) => sentence && element("p", { class: "notice" }, sentence)),
-  );
-  showView();
+  // The summary always has the notes. Elsewhere a reader who knows them may want the room.
+  const mayHide = address.view !== VIEWS[0].id;
+  const hide = button("Hide notes", () => {
+    address.set("notes", "hidden");
+    showNotices(part);
+  });
+  const notes = mayHide && address.get("notes") ? [] : sentences.filter(Boolean);
+  fill(notices, [
+    part !== wholeRun && filterNotice(part),
+    ...notes.map((note, i) => element("p", { class: "notice" }, note, mayHide && !i && hide)),
+  ]);
 }
 
-function filterControls() {
-  const processes = element("select", { id: "process", "aria-label": "Process" });
-  const threads = element("select", { id: "thread", "aria-label": "Thread" });
-  const option = (/** @type {string} */ name, /** @type {number} */ value) =>
-    element("option", { value }, name);
-  const isInProcess = (/** @type {Thread} */ thread) =>
-    processes.value === "-1" || thread.process === Number(processes.value);
-  const listThreads = () =>
-    fill(threads, [
-      option("All threads", -1),
-      ...profile.threads.map((thread, i) => isInProcess(thread) && option(threadName(thread), i)),
-    ]);
-  const apply = () => {
-    const process = profile.processes[Number(processes.value)];
-    const thread = profile.threads[Number(threads.value)];
-    if (thread) showPart(partOf(`thread ${threadName(thread)}`, [thread], thread));
-    else if (!process || profile.processes.length === 1) showPart(wholeRun);
-    else showPart(partOf(`process ${process.pid}`, profile.threads.filter(isInProcess), process));
-  };
-  fill(processes, [
-    option("All processes", -1),
-    ...profile.processes.map((process, i) => option(processName(process), i)),
-  ]);
-  listThreads();
-  processes.addEventListener("change", () => listThreads() && apply());
-  threads.addEventListener("change", apply);
-  processes.disabled = threads.disabled = !profile.stacks.length;
-  return [processes, threads];
+function showView() {
+  const view = VIEWS.find(({ id }) => id === address.view) ?? VIEWS[0];
+  address.view = view.id;
+  if (filters.follow()) {
+    for (const left of leftViews.values()) for (const key of POSITION_SETTINGS) delete left[key];
+  }
+  showNotices(filters.part);
+  tabs.forEach((tab, i) => tab.setAttribute("aria-current", VIEWS[i] === view ? "page" : "false"));
+  // Emptied first, so that nothing of the old view is noted in the new address.
+  fill(stage, []);
+  fill(stage, [view.draw(filters.part)]);
+  restorePosition();
+  rememberView();
 }
 
 function pageHeader() {
   const started = new Date(1000 * data.started);
   const facts = [
-    `${formatSeconds(data.elapsed)}${profile.mode === "attach" ? " attached" : ""}`,
+    !profile.heap_only &&
+      `${formatSeconds(data.elapsed)}${profile.mode === "attach" ? " attached" : ""}`,
     profile.environment.python,
-    counted(profile.processes.length, "process", "processes"),
-    counted(profile.threads.length, "thread"),
+    counted(profile.processes.length || (profile.heap?.processes ?? 0), "process", "processes"),
+    !profile.heap_only && counted(profile.threads.length, "thread"),
     started.getTime() > 0 &&
       started.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
   ];
@@ -104,37 +87,45 @@ function pageHeader() {
     element(
       "div",
       { class: "title" },
-      element("h1", { title: data.command }, data.command),
-      element("span", { class: "faint" }, facts.filter(Boolean).join(" · ")),
+      element(
+        "div",
+        {},
+        element("h1", { title: data.command }, data.command),
+        element(
+          "span",
+          { class: "faint" },
+          facts.filter(Boolean).join(" · "),
+          profile.ending && " · ",
+          profile.ending && endingMark(profile.ending),
+        ),
+      ),
+      themeButton(address),
     ),
     element(
       "div",
       { class: "controls" },
       element("nav", { "aria-label": "Views" }, ...tabs),
-      element("span", { class: "spacer" }),
-      ...filterControls(),
-      themeButton(),
+      element("div", { class: "filters" }, ...filters.controls),
     ),
   );
 }
 
-/** @param {KeyboardEvent} event */
-function takeShortcut(event) {
-  const isTyping =
-    event.target instanceof Element && event.target.matches("[type=search], select, textarea");
-  if (isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
-  const tab = tabs[Number(event.key) - 1];
-  const search = stage.querySelector("input[type=search]");
-  if (tab) {
-    tab.focus();
-    tab.click();
-  } else if (event.key === "/" && search instanceof HTMLElement) {
-    search.focus();
-    event.preventDefault();
-  }
-}
-
+address.onChange = (/** @type {string} */ key) => {
+  rememberView();
+  if (LASTING_SETTINGS.includes(key)) refreshLinks(stage.querySelectorAll("a"));
+};
+addEventListener("hashchange", () => {
+  // A theme is the reader's taste, and Back does not undo it.
+  const theme = address.get("theme");
+  address.read();
+  if (theme) address.set("theme", theme);
+  showView();
+});
+let resizeTimer = 0;
+addEventListener("resize", () => {
+  clearTimeout(resizeTimer);
+  // Only the source's columns depend on the width.
+  resizeTimer = setTimeout(() => address.view === "source" && showView(), RESIZE_PAUSE_MS);
+});
 append(document.body, [pageHeader(), element("div", { class: "content" }, notices, stage)]);
-addEventListener("hashchange", showView);
-addEventListener("keydown", takeShortcut);
-showPart(wholeRun);
+showView();

@@ -1,26 +1,31 @@
-// The view and its subject are in the address, as in "#source?file=2&line=40", so Back works.
+// Links between the views.
 
-/** Whole, since in a notebook's frame "#view" alone would lead to the notebook's own address. */
-const PAGE_ADDRESS = location.href.split("#")[0];
+/** @type {WeakMap<Element, () => string>} */
+const linkTargets = new WeakMap();
+
+/**
+ * @param {() => string} target asked again whenever a lasting setting changes
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children
+ */
+function link(target, attributes, ...children) {
+  const made = element("a", { href: target(), ...attributes }, ...children);
+  linkTargets.set(made, target);
+  return made;
+}
+
+/** @param {Iterable<Element>} links */
+function refreshLinks(links) {
+  for (const each of links) each.setAttribute("href", linkTargets.get(each)?.() ?? "");
+}
 
 /**
  * @param {string} view
  * @param {SourceFile} file
- * @param {number} line 0 for none
+ * @param {number} line
  */
-function addressOf(view, file, line) {
-  return `${PAGE_ADDRESS}#${view}?file=${data.files.indexOf(file)}${line ? `&line=${line}` : ""}`;
-}
-
-/** @typedef {{view: string, file: SourceFile | undefined, line: number}} Address */
-
-/** @returns {Address} */
-function currentAddress() {
-  const [view, query] = location.hash.slice(1).split("?");
-  const parameters = new URLSearchParams(query);
-  const file = data.files[Number(parameters.get("file") ?? NaN)];
-  const line = Number(parameters.get("line"));
-  return { view, file, line: file?.text[line - 1] === undefined ? 0 : line };
+function addressOfLine(view, file, line) {
+  return address.of(view, { file: data.files.indexOf(file), line });
 }
 
 /**
@@ -29,17 +34,33 @@ function currentAddress() {
  * @param {string} label
  */
 function sourceLink(file, line, label) {
-  return element("a", { href: addressOf("source", file, line), title: file.path }, label);
+  return link(
+    () => addressOfLine("source", file, line),
+    { title: file.path },
+    element("bdi", {}, label),
+  );
 }
 
 /**
- * What goes to a frame's source, or null if the page does not have it.
- * @param {Frame | undefined} frame
+ * The file of a place, if the page has the text of that line.
+ * @param {Place | undefined} place
  */
-function sourceOpener(frame) {
-  const file = frame && filesByPath.get(frame.file);
-  if (!file || file.text[frame.line - 1] === undefined) return null;
-  return () => location.assign(addressOf("source", file, frame.line));
+function sourceOf(place) {
+  const file = place && filesByPath.get(place.file);
+  return file?.text[(place?.line ?? 0) - 1] === undefined ? undefined : file;
+}
+
+/**
+ * What goes to a place's source, or null if the page does not have it.
+ * @param {Place | undefined} place
+ */
+function sourceOpener(place) {
+  const file = sourceOf(place);
+  if (!file || !place) return null;
+  return () => {
+    savePosition();
+    location.assign(addressOfLine("source", file, place.line));
+  };
 }
 
 /**
@@ -48,9 +69,9 @@ function sourceOpener(frame) {
  * @returns {Child[]}
  */
 function withLinks(sentence) {
-  return sentence.split(/(?<=^|\s)(\S+:\d+)/).map((piece) => {
+  return sentence.split(/(?<=^|[\s(])([^\s(]+:\d+)/).map((piece) => {
     const [, name, line] = /^(\S+):(\d+)$/.exec(piece) ?? [];
-    const file = filesByPath.get(name) ?? filesByBaseName.get(name);
-    return file ? sourceLink(file, Number(line), piece) : piece;
+    const file = name && fileNamed(name, Number(line));
+    return file ? sourceLink(file, Number(line), `${shortPath(file.path)}:${line}`) : piece;
   });
 }

@@ -4,6 +4,8 @@ const PROMPT_MAX_LINES = 150;
 const PROMPT_NEARBY_LINES = 5;
 const PROMPT_HOT_LINES = 8;
 const TOAST_MS = 2500;
+const INFERRED_MEANING =
+  "CPU time of threads or processes that ran no line in scope, charged to the line that they worked for";
 
 /**
  * @param {Row} row
@@ -24,20 +26,44 @@ function leafInWords(leaf) {
 /** @param {Leak} leak */
 function leakInWords(leak) {
   const rate = `${leak.evidence === "blocks" ? "" : "~"}${formatSize(leak.rate)}/s`;
-  return `Likely leak: keeps ${rate} (likelihood ${leak.likelihood.toFixed(2)})`;
+  const scope = leak.isShared ? " in the whole run" : "";
+  return `Likely leak: keeps ${rate}${scope} (likelihood ${leak.likelihood.toFixed(2)})`;
+}
+
+/** @param {Figures} figures */
+function inferredInWords(figures) {
+  return inferredMark(figures) && `~${formatSeconds(figures.inferred_sec)} in workers, inferred`;
 }
 
 /**
- * The first and last line to quote: all of the function or loop, or the part nearest to the row.
- * @param {Row} row
+ * The lines to quote: all from `first` to `last`, or if those are too many, the first few and
+ * those nearest to the costly ones.
+ * @param {number} first
+ * @param {number} last
+ * @param {Row[]} costly
  */
-function promptSpan(row) {
-  const [start, end] = row.context ?? [
-    Math.max(row.line - PROMPT_NEARBY_LINES, 1),
-    Math.min(row.line + PROMPT_NEARBY_LINES, row.file.text.length),
-  ];
-  const first = Math.max(start, Math.min(row.line - PROMPT_MAX_LINES / 2, end - PROMPT_MAX_LINES));
-  return [first, Math.min(end, first + PROMPT_MAX_LINES)];
+function quotedLines(first, last, costly) {
+  const all = Array.from({ length: last - first + 1 }, (_, i) => first + i);
+  const centres = [first, ...costly.map((row) => row.line)];
+  const nearness = (/** @type {number} */ line) =>
+    -Math.min(...centres.map((centre) => Math.abs(line - centre)));
+  return heaviestFirst(all, nearness)
+    .slice(0, PROMPT_MAX_LINES)
+    .sort((a, b) => a - b);
+}
+
+/**
+ * Numbered lines, with a remark in place of each stretch that is left out.
+ * @param {SourceFile} file
+ * @param {number[]} lines
+ * @param {number} last of the whole, which `lines` may stop short of
+ */
+function quotedCode(file, lines, last) {
+  return lines.flatMap((line, i) => {
+    const next = lines[i + 1] ?? last + 1;
+    const text = `${String(line).padStart(String(last).length)}  ${sourceLine(file, line)}`;
+    return next > line + 1 ? [text, `# ... lines ${line + 1} to ${next - 1} are left out`] : [text];
+  });
 }
 
 /**
@@ -45,18 +71,21 @@ function promptSpan(row) {
  * @param {Part} part
  */
 function optimisationPrompt(row, part) {
-  const [first, last] = promptSpan(row);
-  const code = [];
-  for (let line = first; line <= last; line++) {
-    code.push(`${String(line).padStart(String(last).length)}  ${sourceLine(row.file, line)}`);
-  }
-  const fence = "`".repeat(mostOf(code.join().match(/`+/g) ?? [], (run) => run.length) + 3);
-  const weight = (/** @type {Row} */ line) =>
-    line === row ? Infinity : sumOf(line.figures, TIME_FIELDS);
-  const quoted = part.lines.filter(
+  const [first, last] = row.context ?? [
+    Math.max(row.line - PROMPT_NEARBY_LINES, 1),
+    Math.min(row.line + PROMPT_NEARBY_LINES, row.file.text.length),
+  ];
+  const inside = part.lines.filter(
     (line) => line.file === row.file && line.line >= first && line.line <= last,
   );
-  const lines = heaviestFirst(quoted, weight).slice(0, PROMPT_HOT_LINES);
+  const weigh = costWeigher(inside, part);
+  const ranked = heaviestFirst(inside, (line) => (line === row ? Infinity : weigh(line)));
+  const lines = ranked.slice(0, PROMPT_HOT_LINES);
+  const quoted = quotedLines(first, last, lines);
+  const code = quotedCode(row.file, quoted, last);
+  const fence = "`".repeat(mostOf(code.join().match(/`+/g) ?? [], (run) => run.length) + 3);
+  const length = last - first + 1;
+  const cut = `The code is cut: these are ${quoted.length} of its ${length} lines, around the costliest.`;
   const measured = (row.name ? [row, ...lines] : lines).filter((each) => rowInWords(each, part));
   const columns = new Set(
     measured.flatMap((each) => figuresInWords(each.figures, part).map(([column]) => column)),
@@ -65,6 +94,7 @@ function optimisationPrompt(row, part) {
   return [
     `Optimise ${subject} of ${row.file.path}, keeping its behaviour. Aim at the largest costs ` +
       "below, and say what each change should save.",
+    ...(quoted.length < length ? [cut] : []),
     "",
     `${fence}python`,
     ...code,
@@ -75,6 +105,8 @@ function optimisationPrompt(row, part) {
     ...measured.flatMap((each) => [
       `- ${each.name ?? `Line ${each.line}`}: ${rowInWords(each, part)}`,
       ...(each.leaves ? [`  Native time is in ${each.leaves.map(leafInWords).join(", ")}`] : []),
+      ...(inferredMark(each.figures) ? [`  ${inferredInWords(each.figures)}`] : []),
+      ...(each.stall ? [`  ${stallInWords(each.stall)}`] : []),
       ...(each.leak ? [`  ${leakInWords(each.leak)}`] : []),
     ]),
     "",

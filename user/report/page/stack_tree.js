@@ -29,7 +29,8 @@ function functionOfFrames() {
  * @param {boolean} byLine
  */
 function frameLabel(frame, byLine) {
-  if (!frame) return "[no Python frames]";
+  if (!frame) return NO_FRAMES;
+  if (frame.isOperation) return frame.function;
   if (frame.native) return nativeLabel(frame.function, frame.file);
   const line = byLine && frame.line ? `:${frame.line}` : "";
   return `${frame.function} (${shortPath(frame.file)}${line})`;
@@ -45,8 +46,6 @@ class StackNode {
     this.shape = shape;
     this.depth = depth;
     this.frame = frame;
-    /** What stands for it in the source: itself, or failing that its nearest caller. */
-    this.sourceFrame = frame;
     this.value = 0;
     /** @type {Stack[]} */
     this.stacks = [];
@@ -54,6 +53,8 @@ class StackNode {
     this.found = undefined;
     /** @type {Figures | undefined} */
     this.sums = undefined;
+    /** @type {Map<Frame, number> | undefined} */
+    this.sources = undefined;
   }
 
   /**
@@ -88,11 +89,25 @@ class StackNode {
       children.set(key, child);
       child.add(stack);
     }
-    this.found = [...children.values()];
-    for (const child of this.found) {
-      if (!shape.inverted && !sourceOpener(child.frame)) child.sourceFrame = this.sourceFrame;
+    return (this.found = [...children.values()]);
+  }
+
+  /**
+   * What stands for it in the source. In each of its stacks that is its own line, or failing that
+   * its nearest caller's. Where the stacks disagree, the heaviest wins.
+   */
+  sourceFrame() {
+    if (!this.sources) {
+      this.sources = new Map();
+      for (const stack of this.depth ? this.stacks : []) {
+        let at = this.shape.inverted ? stack.frames.length - this.depth : this.depth - 1;
+        while (at >= 0 && !sourceOf(profile.frames[stack.frames[at]])) at--;
+        const frame = profile.frames[stack.frames[at]];
+        const value = sumOf(stack, this.shape.fields);
+        if (frame) this.sources.set(frame, (this.sources.get(frame) ?? 0) + value);
+      }
     }
-    return this.found;
+    return heaviestFirst([...this.sources], ([, value]) => value)[0]?.[0];
   }
 
   label() {
@@ -101,13 +116,7 @@ class StackNode {
 
   /** What decides how its weight is marked. */
   figures() {
-    if (this.sums) return this.sums;
-    /** @type {Figures} */
-    const sum = {};
-    for (const field of ["n_malloc_mb", "estimated_malloc_mb", "inferred_sec", ...CPU_FIELDS]) {
-      sum[field] = this.stacks.reduce((total, stack) => total + (stack[field] ?? 0), 0);
-    }
-    return (this.sums = sum);
+    return (this.sums ??= this.stacks.reduce(addStack, {}));
   }
 }
 

@@ -25,20 +25,48 @@ function card(title, figure, caption, ...contents) {
 /** @param {Part} part */
 function timeCard(part) {
   const whole = sumOf(part.totals, TIME_FIELDS);
-  const outside = timeShare(part.outside, TIME_FIELDS, part);
+  const outside = CPU_SHARE_COLUMN.value(part.outside, part);
+  const idle = { name: "Idle", ink: "waiting", value: part.totals.idle_sec ?? 0 };
+  const portions = [...cpuPortions(part.totals), idle];
   return card(
     "Time",
     formatSeconds(sumOf(part.totals, CPU_FIELDS)),
     `on a CPU, in a run of ${formatSeconds(data.elapsed)}`,
-    timeBar(part.totals, whole),
+    stackedBar(portions, whole),
     figureList(
-      timePortions(part.totals).map(({ name, ink, value }) => [
-        legendKey(name, ink),
-        formatSeconds(value),
-      ]),
+      portions.map(({ name, ink, value }) => [legendKey(name, ink), formatSeconds(value)]),
     ),
     outside >= NOTABLE_SHARE &&
-      element("p", { class: "faint" }, `${formatShare(outside)} had no frame in scope.`),
+      element(
+        "p",
+        { class: "faint" },
+        `${formatShare(outside)} of the CPU time had no frame in scope.`,
+      ),
+  );
+}
+
+/** @param {Part} part */
+function residentCard(part) {
+  if (!profile.resident || part !== wholeRun) return null;
+  const { start_mb: start, peak_mb: peak, end_mb: end, shared_mb: shared } = profile.resident;
+  /** @type {[Child, string][]} */
+  const pairs = [["At the end", formatSize(end)]];
+  if (profile.mode === "attach") pairs.unshift(["At the start", formatSize(start)]);
+  if (shared >= 1) pairs.push(["Shared memory, besides", formatSize(shared)]);
+  return card("In RAM", formatSize(peak), "at the most, by the kernel's count", figureList(pairs));
+}
+
+function unattributedRemark() {
+  const { at_peak_mb: atPeak = 0, held_mb: held = 0 } = profile.unattributed ?? {};
+  const sizes = [
+    atPeak >= 1 && `~${formatSize(atPeak)} of the peak`,
+    held >= 1 && `~${formatSize(held)} of what is held`,
+  ].filter(Boolean);
+  if (!sizes.length) return null;
+  return element(
+    "p",
+    { class: "faint" },
+    `No line for ${sizes.join(" and ")}: in RAM, but in no block seen.`,
   );
 }
 
@@ -46,15 +74,25 @@ function timeCard(part) {
 function memoryCard(part) {
   if (!data.hasMemory && !part.totals.n_peak_mb) return null;
   const sizes = data.footprint.map(([, mb]) => mb);
-  const others = { Held: "held_mb", Allocated: "n_malloc_mb", Copied: "copy_mb" };
+  const copies = profile.trust.from_user_space ? {} : { Copied: "copy_mb" };
+  const others = {
+    ...(part.totals.untouched_mb >= 1 && { "Never touched": "untouched_mb" }),
+    Held: "held_mb",
+    Allocated: "n_malloc_mb",
+    ...copies,
+  };
+  const sinceAttach = profile.mode === "attach" ? ", of what came since attaching" : "";
   return card(
     "Memory",
     markedSize("n_peak_mb", part.totals),
-    profile.trust.from_user_space ? "resident at the peak" : "at the peak",
+    data.hasMemory ? `at the peak${sinceAttach}` : "resident at the peak",
     part === wholeRun && areaChart(sizes, "overview"),
     data.hasMemory &&
       figureList(
-        Object.entries(others).map(([name, field]) => [name, markedSize(field, part.totals)]),
+        Object.entries(others).map(([name, field]) => [
+          name,
+          markedSize(field, part.totals) + errorInWords(field, part.totals),
+        ]),
       ),
     part.outside.n_peak_mb >= 1 &&
       element(
@@ -62,6 +100,7 @@ function memoryCard(part) {
         { class: "faint" },
         `A peak of ${markedSize("n_peak_mb", part.outside)} had no frame in scope.`,
       ),
+    part === wholeRun && unattributedRemark(),
   );
 }
 
@@ -72,7 +111,7 @@ function waitCard(part) {
   const portions = [
     { name: "For the GIL", ink: "gil", value: gil },
     {
-      name: gil ? "Sleep, I/O, locks, run queue" : "Any cause",
+      name: gil ? "Any other cause" : "Any cause",
       ink: "waiting",
       value: Math.max(wait - gil, 0),
     },
@@ -124,7 +163,8 @@ function findingsPanel(part) {
  * @param {Part} part
  */
 function topLinesPanel(title, columns, least, part) {
-  const value = (/** @type {Row} */ row) => columns[0].value(row.figures, part);
+  const value = (/** @type {Row} */ row) =>
+    columns[0].rank?.(row.figures) ?? columns[0].value(row.figures, part);
   const rows = part.lines.filter((row) => value(row) > least);
   if (!rows.length) return null;
   const slight = mostOf(rows, value) / 50;
@@ -132,7 +172,8 @@ function topLinesPanel(title, columns, least, part) {
     rows.filter((row) => value(row) >= slight),
     value,
   ).slice(0, SUMMARY_ROWS);
-  return titledPanel(title, rowTable(top, CODE_LABEL, columns, part).element);
+  const name = title.toLowerCase().replaceAll(" ", "-");
+  return titledPanel(title, rowTable(name, top, CODE_LABEL, columns, part).element);
 }
 
 function importsPanel() {
@@ -158,9 +199,10 @@ function trustPanel() {
 
 /** @param {Part} part */
 function summaryView(part) {
-  const { time, python, native, system, cpu, wait, gil, tasks, gpu } = COLUMNS;
-  const { peak, history, held, allocated, copyRate } = COLUMNS;
-  const bySize = part === wholeRun ? [peak, history, held, allocated] : [allocated, held];
+  const { cpu, wait, gil, tasks, gpu } = COLUMNS;
+  const { peak, untouched, history, held, allocated, copiedOnWrite, shared, copyRate } = COLUMNS;
+  const isWhole = part === wholeRun;
+  const bySize = [peak, untouched, history, held, allocated];
   return element(
     "div",
     { class: "stack" },
@@ -168,15 +210,24 @@ function summaryView(part) {
       "div",
       { class: "cards" },
       timeCard(part),
+      residentCard(part),
       memoryCard(part),
       waitCard(part),
       gpuCard(part),
     ),
-    findingsPanel(part),
-    topLinesPanel("Hottest lines", [time, python, native, system, cpu, gpu], 0, part),
-    topLinesPanel("Most memory", [...bySize, copyRate], NOTABLE_MB, part),
+    isWhole && findingsPanel(part),
+    ...operationPanels(part),
+    isWhole && stallsPanel(part),
+    topLinesPanel("Hottest lines", [cpu, CPU_SHARE_COLUMN, ...CPU_PART_COLUMNS, gpu], 0, part),
+    outsidePanel(part),
+    topLinesPanel("Alive at the peak", [COLUMNS.atPeak, untouched], 1, part),
+    topLinesPanel("Most memory", [...bySize, copiedOnWrite, shared, copyRate], NOTABLE_MB, part),
+    topLinesPanel("Never touched", [untouched, peak], 1, part),
     topLinesPanel("Longest waits", [wait, gil], NOTABLE_WAIT_SEC, part),
     topLinesPanel("Longest awaits", [COLUMNS.await, tasks], NOTABLE_WAIT_SEC, part),
+    // Under a filter, what is of the whole run comes after what was asked for.
+    !isWhole && findingsPanel(part),
+    !isWhole && stallsPanel(part),
     importsPanel(),
     trustPanel(),
   );

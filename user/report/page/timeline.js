@@ -14,12 +14,16 @@ const LANE_ORDER = [0, 1, 2, 5, 4, 3];
 const TIMELINE_PAGE_LANES = 40;
 const TIMELINE_STACK_FRAMES = 6;
 const TIMELINE_TICKS = 8;
+/** The last position, as a share of the run. */
+const TIMELINE_END = 0.99999;
 
 /**
  * @typedef {object} Lane
  * @property {string} name
  * @property {number} steps how many slices span the run
+ * @property {string} [owner] the process, where there are several
  * @property {Element} picture
+ * @property {boolean} [isIdle] whether it has only waiting to show
  * @property {(step: number) => string} describe
  * @property {(step: number) => (() => void) | null} [source]
  */
@@ -31,7 +35,7 @@ const TIMELINE_TICKS = 8;
 function footprintLane(part) {
   const sizes = data.footprint.map(([, mb]) => mb);
   const mark = sizeMark("n_peak_mb", profile.totals);
-  const kind = profile.trust.from_user_space ? "Resident memory" : "Footprint";
+  const kind = data.hasMemory ? "Footprint" : "Resident memory";
   const scope = part === wholeRun ? "" : " of the whole run";
   return {
     name: `${kind}${scope}, up to ${markedSize("n_peak_mb", profile.totals)}`,
@@ -39,6 +43,11 @@ function footprintLane(part) {
     picture: areaChart(sizes, "footprint"),
     describe: (step) => `${kind} ${mark}${formatSize(sizes[step])}`,
   };
+}
+
+/** @param {Thread} thread */
+function isIdle(thread) {
+  return !sumOf(thread, [...CPU_FIELDS, "gil_wait_sec"]);
 }
 
 /**
@@ -61,6 +70,8 @@ function threadLane(thread) {
   const steps = data.elapsed / profile.slice_sec;
   return {
     name: threadName(thread),
+    owner: profile.processes.length > 1 ? processName(profile.processes[thread.process]) : "",
+    isIdle: isIdle(thread),
     steps,
     picture: stretchedPicture("states", steps, layers.reverse()),
     describe(step) {
@@ -80,7 +91,7 @@ function threadLane(thread) {
     },
     source(step) {
       const [row] = stackAt(step) ? chargedRows(stackAt(step)) : [];
-      return row ? () => location.assign(addressOf("source", row.file, row.line)) : null;
+      return sourceOpener(row && { file: row.file.path, line: row.line });
     },
   };
 }
@@ -101,7 +112,7 @@ function timeAxis() {
 /** Lanes with one cursor, which the pointer and the arrow keys move. */
 class Timeline {
   constructor() {
-    this.position = 0;
+    this.position = Math.min(Math.max(Number(address.get("at")) || 0, 0), TIMELINE_END);
     this.readout = element(
       "output",
       { class: "readout" },
@@ -117,15 +128,19 @@ class Timeline {
       { class: "track", tabindex: 0, role: "img", "aria-label": lane.name },
       lane.picture,
     );
+    track.classList.toggle("idle", Boolean(lane.isIdle));
     const step = () => Math.floor(this.position * lane.steps);
     /** @param {number} position */
     const moveTo = (position) => {
-      this.position = Math.min(Math.max(position, 0), 0.99999);
+      this.position = Math.min(Math.max(position, 0), TIMELINE_END);
       this.element.style.setProperty("--cursor", `${100 * this.position}%`);
       return `At ${formatSeconds(this.position * data.elapsed)}: ${lane.describe(step())}`;
     };
     /** @param {number} position */
-    const read = (position) => fill(this.readout, [moveTo(position).replaceAll("\n", " · ")]);
+    const read = (position) => {
+      fill(this.readout, [moveTo(position).replaceAll("\n", " · ")]);
+      address.set("at", this.position.toFixed(5));
+    };
     addTooltip(track, (event) => {
       const { left, width } = track.getBoundingClientRect();
       return moveTo((event.clientX - left) / width);
@@ -145,42 +160,84 @@ class Timeline {
       else return;
       event.preventDefault();
     });
-    append(this.element, [element("span", { class: "name", title: lane.name }, lane.name), track]);
+    const owner = lane.owner && element("small", { class: "name faint" }, lane.owner);
+    const title = [lane.name, lane.owner].filter(Boolean).join("\n");
+    append(this.element, [element("span", { class: "name", title }, lane.name, owner), track]);
   }
+}
+
+/**
+ * Which line a worker's time belongs to is inferred, but not that it is the worker's.
+ * @param {Figures} figures of a thread or process
+ */
+function measuredFigures(figures) {
+  return { ...figures, inferred_sec: 0 };
+}
+
+function taskColumns() {
+  const { cpu, wait, gil, blocks, gc, peak, held, allocated, copied } = COLUMNS;
+  return [cpu, CPU_SHARE_COLUMN, wait, gil, blocks, gc, peak, held, allocated, copied];
 }
 
 /** @param {Part} part */
 function threadTable(part) {
-  const rows = part.threads.map((thread) => ({
-    figures: thread,
-    labels: [threadName(thread), processName(profile.processes[thread.process])],
+  /** @type {TextColumn<Part["threads"][number]>[]} */
+  const labels = [
+    plainLabel("Thread", "place", ({ thread }) => threadName(thread)),
+    plainLabel("Process", "excerpt", ({ thread }) =>
+      processName(profile.processes[thread.process]),
+    ),
+  ];
+  const rows = part.threads.map(({ thread, figures }) => ({
+    thread,
+    figures: measuredFigures(figures),
   }));
+  return new SortableTable({ name: "threads", rows, labels, columns: taskColumns(), part }).element;
+}
+
+/** @param {Part} part */
+function processPanel(part) {
+  if (part !== wholeRun || profile.processes.length < 2) return null;
+  const rows = profile.processes.map((process) => ({ process, figures: measuredFigures(process) }));
   /** @type {TextColumn<(typeof rows)[number]>[]} */
-  const labels = ["Thread", "Process"].map((heading, index) => ({
-    heading,
-    className: index ? "excerpt" : "place",
-    text: (row) => row.labels[index],
-    content: (row) => [row.labels[index]],
-  }));
-  const { time, cpu, wait, gil, blocks, gc, peak, held, allocated, copied } = COLUMNS;
-  const columns = [time, cpu, wait, gil, blocks, gc, peak, held, allocated, copied];
-  return new SortableTable({ rows, labels, columns, part }).element;
+  const labels = [plainLabel("Process", "excerpt", ({ process }) => processName(process))];
+  if (profile.processes.some((process) => process.ending)) {
+    labels.push({
+      heading: "Ending",
+      className: "place",
+      text: ({ process }) => process.ending?.text ?? "",
+      content: ({ process }) => [process.ending && endingMark(process.ending)],
+    });
+  }
+  const table = new SortableTable({
+    name: "processes",
+    rows,
+    labels,
+    columns: taskColumns(),
+    part,
+  });
+  return titledPanel("Processes", table.element);
 }
 
 /** @param {Part} part */
 function timelineView(part) {
   const timeline = new Timeline();
   if (data.footprint.length) timeline.add(footprintLane(part));
-  const waiting =
-    profile.slice_sec > 0 ? part.threads.filter((thread) => thread.slices?.length) : [];
+  const waiting = part.threads
+    .map(({ thread }) => thread)
+    .filter((thread) => profile.slice_sec > 0 && thread.slices?.length)
+    .sort((a, b) => Number(isIdle(a)) - Number(isIdle(b)));
   const hasLanes = waiting.length > 0;
-  const addLanes = () => {
-    for (const thread of waiting.splice(0, TIMELINE_PAGE_LANES)) timeline.add(threadLane(thread));
+  let shown = 0;
+  const addLanes = (/** @type {number} */ count) => {
+    for (const thread of waiting.splice(0, count)) timeline.add(threadLane(thread));
+    shown += count;
+    address.set("lanes", shown > TIMELINE_PAGE_LANES ? `${shown}` : "");
     more.hidden = !waiting.length;
     more.textContent = `Show more (${counted(waiting.length, "thread")} left)`;
   };
-  const more = button("", addLanes);
-  addLanes();
+  const more = button("", () => addLanes(TIMELINE_PAGE_LANES));
+  addLanes(Math.max(address.index("lanes"), TIMELINE_PAGE_LANES));
   const remark = hasLanes
     ? `Each slice is ${formatSeconds(profile.slice_sec)}. A double click or S shows its source.`
     : "This profile has no timeline for these threads.";
@@ -197,11 +254,18 @@ function timelineView(part) {
         element("span", { class: "spacer" }),
         ...LANE_ORDER.map((i) => hasLanes && legendKey(ACTIVITIES[i].name, ACTIVITIES[i].ink)),
       ),
+      part.operation &&
+        element(
+          "p",
+          { class: "notice" },
+          "These threads worked for it. Their lanes show all that they did.",
+        ),
       timeline.readout,
       timeline.element,
       more,
       element("p", { class: "faint" }, remark),
     ),
+    processPanel(part),
     titledPanel("Threads", threadTable(part)),
   );
 }

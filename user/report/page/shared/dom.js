@@ -1,6 +1,10 @@
 // Building elements. Text only ever enters a page through these, as text nodes and attributes.
 
 /** @typedef {Node | string | false | null | undefined} Child */
+/**
+ * Where a control keeps what the reader chose: the page's address, or just a Map.
+ * @typedef {{get(key: string): string | undefined, set(key: string, value: string): void}} Settings
+ */
 
 /**
  * Puts a visible mark in place of each character that controls a terminal or reorders text.
@@ -74,7 +78,7 @@ function button(label, act, attributes = {}) {
  * @param {(checked: boolean) => void} change
  */
 function checkbox(label, checked, change) {
-  const input = element("input", { type: "checkbox" });
+  const input = element("input", { type: "checkbox", autocomplete: "off" });
   input.checked = checked;
   input.addEventListener("change", () => change(input.checked));
   return element("label", {}, input, label);
@@ -82,12 +86,26 @@ function checkbox(label, checked, change) {
 
 /**
  * @param {string} label
- * @param {(text: string) => void} change gets what was typed, in lower case
+ * @param {Settings} settings
+ * @param {() => void} change can ask searchQuery()
  */
-function searchBox(label, change) {
-  const input = element("input", { type: "search", placeholder: label, "aria-label": label });
-  input.addEventListener("input", () => change(input.value.trim().toLowerCase()));
+function searchBox(label, settings, change) {
+  const attributes = { placeholder: label, "aria-label": label, autocomplete: "off" };
+  const input = element("input", { type: "search", ...attributes });
+  input.value = settings.get("search") ?? "";
+  input.addEventListener("input", () => {
+    settings.set("search", input.value);
+    change();
+  });
   return input;
+}
+
+/**
+ * What is in the search box, in lower case.
+ * @param {Settings} settings
+ */
+function searchQuery(settings) {
+  return (settings.get("search") ?? "").trim().toLowerCase();
 }
 
 /**
@@ -111,18 +129,25 @@ function addTooltip(area, describe) {
   });
 }
 
-/** Applies the system's theme, and returns a button that switches to the other one. */
-function themeButton() {
+/**
+ * Applies the chosen theme or else the system's, and returns a button that switches to the other.
+ * @param {Settings} settings
+ */
+function themeButton(settings = new Map()) {
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const root = document.documentElement;
-  const toggle = button("", () => apply(root.dataset.theme !== "dark"), { id: "theme" });
-  /** @param {boolean} dark */
-  function apply(dark) {
-    root.dataset.theme = dark ? "dark" : "light";
-    toggle.textContent = dark ? "Light theme" : "Dark theme";
+  const isDark = () => (settings.get("theme") ? settings.get("theme") === "dark" : system.matches);
+  const change = () => {
+    settings.set("theme", isDark() ? "light" : "dark");
+    apply();
+  };
+  const toggle = button("", change, { id: "theme" });
+  function apply() {
+    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+    toggle.textContent = isDark() ? "Light theme" : "Dark theme";
   }
-  system.addEventListener("change", () => apply(system.matches));
-  apply(system.matches);
+  system.addEventListener("change", apply);
+  addEventListener("hashchange", apply);
+  apply();
   return toggle;
 }
 

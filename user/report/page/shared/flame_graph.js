@@ -8,6 +8,7 @@
  * @property {(node: N) => string} colour any CSS colour; see flameColour()
  * @property {(node: N) => string} describe the lines of the tooltip, the first being its title
  * @property {(value: number) => string} format
+ * @property {string} [noun] what a node is called, if not "frame"
  * @property {(node: N) => (() => void) | null} [source] what shows the node's source, if it has any
  * @property {(query: string) => N} [matching] a tree of only the stacks that have a label with this
  *   lower-case text. It spares a search from visiting every node, and lets the reader hide the rest
@@ -31,41 +32,60 @@ function flameColour(hue, saturation) {
  * @template {object} N
  */
 class FlameGraph {
-  /** @param {FlameTree<N> & FlameLook<N>} tree */
-  constructor(tree) {
+  /**
+   * @param {FlameTree<N> & FlameLook<N>} tree
+   * @param {Settings} settings for its search and its zoom
+   */
+  constructor(tree, settings = new Map()) {
     this.tree = tree;
+    this.settings = settings;
+    this.noun = tree.noun ?? "frame";
     /** @type {N | null} */
     this.root = null;
     /** @type {FlameCell<N>[]} in the order of their buttons */
     this.cells = [];
     /** @type {FlameCell<N> | null} */
     this.chosen = null;
-    this.query = "";
-    this.onlyMatches = false;
 
     this.matches = element("output", { class: "flame-matches faint" });
     this.resetButton = button("Reset zoom", () => this.zoom(this.cells[0], true));
     this.choice = element("output");
     this.sourceButton = button("Show source", () => this.sourceOf(this.chosen)?.());
-    this.area = element("div", { class: "flame-cells", role: "group", "aria-label": "Frames" });
+    this.area = element("div", {
+      class: "flame-cells",
+      role: "group",
+      "aria-label": `${this.noun}s`,
+    });
     this.element = element(
       "div",
       { class: "flame-graph" },
       this.toolbar(),
-      element("div", { class: "flame-choice" }, this.choice, tree.source && this.sourceButton),
+      element(
+        "div",
+        { class: "flame-choice" },
+        this.choice,
+        this.resetButton,
+        tree.source && this.sourceButton,
+      ),
       this.area,
     );
     this.listen();
   }
 
+  get query() {
+    return searchQuery(this.settings);
+  }
+
+  get onlyMatches() {
+    return this.settings.get("only") === "matches";
+  }
+
   toolbar() {
-    const search = searchBox("Search frames", (query) => {
-      this.query = query;
-      if (this.onlyMatches) this.redraw();
-      else this.highlight();
-    });
-    const only = checkbox("Only matching stacks", false, (checked) => {
-      this.onlyMatches = checked;
+    const search = searchBox(`Search ${this.noun}s`, this.settings, () =>
+      this.onlyMatches ? this.redraw() : this.highlight(),
+    );
+    const only = checkbox("Only matching stacks", this.onlyMatches, (checked) => {
+      this.settings.set("only", checked ? "matches" : "");
       this.redraw();
     });
     return element(
@@ -81,7 +101,6 @@ class FlameGraph {
         "Click or Enter: zoom · Esc: reset · Arrows: move",
         this.tree.source && " · Double click or S: source",
       ),
-      this.resetButton,
     );
   }
 
@@ -106,17 +125,16 @@ class FlameGraph {
     });
   }
 
-  /** @param {N} root */
+  /** @param {N} root only the first one that is shown takes its zoom from the settings */
   show(root) {
+    const path = this.root ? "" : this.settings.get("zoom");
     this.root = root;
-    this.redraw();
+    this.redraw(path);
   }
 
-  redraw() {
+  redraw(path = "") {
     const node = (this.onlyMatches && this.query && this.tree.matching?.(this.query)) || this.root;
-    if (!node) return;
-    const value = this.tree.value(node);
-    this.zoom({ node, bundled: [], value, parent: null, depth: 0, left: 0, width: 1 }, false);
+    if (node) this.zoom(flameCellAt(this.tree, node, path), false);
   }
 
   /**
@@ -124,7 +142,9 @@ class FlameGraph {
    * @param {boolean} takeKeyboard
    */
   zoom(focus, takeKeyboard) {
-    const pixels = this.area.clientWidth || innerWidth;
+    // Not the area's width: the cells must be the same before it is in the page.
+    const pixels = innerWidth;
+    this.settings.set("zoom", flamePath(focus));
     this.cells = flameLayout(this.tree, focus, FLAME_NARROWEST_PX / pixels);
     fill(
       this.area,
@@ -171,13 +191,15 @@ class FlameGraph {
   }
 
   highlight() {
+    const { query } = this;
     this.cells.forEach((cell, index) => {
       const nodes = cell.node ? [cell.node] : cell.bundled;
-      const found = Boolean(this.query && cell.parent) && nodes.some((node) => this.isMatch(node));
+      const found =
+        Boolean(query && cell.parent) && nodes.some((node) => this.isMatch(node, query));
       this.area.children[index].classList.toggle("match", found);
     });
-    if (!this.query || !this.root) return fill(this.matches, []);
-    const value = this.matchedValue(this.root);
+    if (!query || !this.root) return fill(this.matches, []);
+    const value = this.matchedValue(this.root, query);
     const share = formatShare(ratio(value, this.tree.value(this.root)));
     return fill(this.matches, [
       value ? `Matched ${this.tree.format(value)} (${share})` : "No match",
@@ -187,26 +209,32 @@ class FlameGraph {
   /**
    * What lies under a match counts once, however many more matches it holds.
    * @param {N} root
+   * @param {string} query
    */
-  matchedValue(root) {
-    if (this.tree.matching) return this.tree.value(this.tree.matching(this.query));
+  matchedValue(root, query) {
+    if (this.tree.matching) return this.tree.value(this.tree.matching(query));
     let value = 0;
     const waiting = [...this.tree.children(root)];
     for (let node = waiting.pop(); node; node = waiting.pop()) {
-      if (this.isMatch(node)) value += this.tree.value(node);
+      if (this.isMatch(node, query)) value += this.tree.value(node);
       else for (const child of this.tree.children(node)) waiting.push(child);
     }
     return value;
   }
 
-  /** @param {N} node */
-  isMatch(node) {
-    return this.tree.label(node).toLowerCase().includes(this.query);
+  /**
+   * @param {N} node
+   * @param {string} query
+   */
+  isMatch(node, query) {
+    return this.tree.label(node).toLowerCase().includes(query);
   }
 
   /** @param {FlameCell<N>} cell */
   label(cell) {
-    return cell.node ? this.tree.label(cell.node) : counted(cell.bundled.length, "narrow frame");
+    return cell.node
+      ? this.tree.label(cell.node)
+      : counted(cell.bundled.length, `narrow ${this.noun}`);
   }
 
   /** @param {FlameCell<N>} cell */

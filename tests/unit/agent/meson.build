@@ -1,0 +1,1 @@
+unit_tests += files('health_test.c', 'naming_test.c')

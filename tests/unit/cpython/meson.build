@@ -1,0 +1,5 @@
+unit_tests += files(
+  'bytecode_map_test.c',
+  'line_table_test.c',
+  'walker_test.c',
+)

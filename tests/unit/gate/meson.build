@@ -1,0 +1,5 @@
+unit_tests += files(
+  'policy_test.c',
+  'statistics_test.c',
+  'verdict_test.c',
+)

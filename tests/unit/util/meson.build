@@ -1,0 +1,3 @@
+unit_tests += files(
+  'python_syntax_test.c',
+)

@@ -1,0 +1,21 @@
+#include "capture/bpf/publish.h"
+
+#include "capture/probe_windows.h"
+#include "capture/sources/stacks.h"
+
+void publish_process(struct kernel *kernel, struct process *process)
+{
+	const struct runtime *runtime = &process->runtime;
+	const uint32_t *windows = probe_windows_of(process)->open;
+	struct process_config config = {
+		.layout = runtime->layout,
+		.code_salt = stacks_code_salt(process),
+		.alloc_window = (uint16_t)windows[GROUP_ALLOCATIONS],
+		.copy_window = windows[GROUP_COPIES] != 0,
+		.glibc_chunks = runtime->libc.is_glibc,
+		.min_copy_bytes = (uint32_t)runtime->libc.min_copy_bytes,
+		.gc_window = windows[GROUP_COLLECTOR],
+		.bytecode = runtime_bytecode_map(runtime),
+	};
+	kernel_configure(kernel, process->id, &config);
+}

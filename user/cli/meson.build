@@ -1,0 +1,8 @@
+sources += files(
+  'doctor/checklist.c',
+  'doctor/doctor.c',
+  'doctor/host.c',
+  'doctor/process.c',
+)
+subdir('commands')
+subdir('options')

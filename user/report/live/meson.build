@@ -1,0 +1,5 @@
+sources += files(
+  'live.c',
+  'screen.c',
+  'status_line.c',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'descriptors.c',
+  'numbers.c',
+  'packets.c',
+  'python_syntax.c',
+  'script_file.c',
+  'streams.c',
+  'util.c',
+)
