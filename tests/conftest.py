@@ -1,4 +1,4 @@
-"""What the live and kernel tiers share."""
+"""What the tiers that pytest runs share."""
 
 import os
 import sys
@@ -8,26 +8,24 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent / "live"))
-from reruns import ATTEMPT
+import reruns
+import sanitizers
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    ATTEMPT.begin(getattr(item, "execution_count", 1))
+def pytest_configure(config):
+    config.pluginmanager.register(reruns)
+    config.pluginmanager.register(sanitizers)
 
 
 def pytest_terminal_summary(terminalreporter):
-    """Say why each rerun was needed. With SCALENE_BPF_FIGURES=1, list what each test measured."""
-    for report in terminalreporter.getreports("rerun"):
-        reason = getattr(report.longrepr, "reprcrash", report.longrepr)
-        terminalreporter.write_line(f"{report.nodeid} was rerun for {reason}")
+    """With SCALENE_BPF_FIGURES=1, lists what each test measured."""
     if os.environ.get("SCALENE_BPF_FIGURES"):
         for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
             for name, value in report.user_properties:
                 terminalreporter.write_line(f"{report.nodeid.split('::')[1]} {name}: {value}")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def bpf():
     """Skips without the rights to load BPF, except in CI, where that must not go unnoticed."""
     if os.geteuid() == 0 and Path("/sys/kernel/btf/vmlinux").exists():
@@ -39,6 +37,7 @@ def bpf():
 @pytest.fixture
 def public():
     """A directory that every user can reach and write."""
-    with tempfile.TemporaryDirectory() as directory:
+    # A profiler whose program was killed may still be saving there.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
         os.chmod(directory, 0o777)
         yield Path(directory)

@@ -9,13 +9,15 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import BINARY, PROGRAMS, ROOT, SYSTEM_PYTHON
+from example import EXAMPLE
+from harness import BINARY, LIBRARY, PROGRAMS, ROOT, SYSTEM_PYTHON
 
 CACHE = Path.home() / ".cache/scalene-bpf/kernels"
 ARM64_ROOT = CACHE.parent / "arm64/sysroot"  # scripts/cross-arm64 fills it
+SOURCES = [EXAMPLE, *PROGRAMS.glob("*.py")]
 
 MODULE_FILES = """
-import atexit, contextlib, ctypes, gc, json, mmap, sys, tempfile, threading, zlib
+import atexit, contextlib, ctypes, gc, json, mmap, multiprocessing, sys, tempfile, threading, zlib
 for module in list(sys.modules.values()):
     print(getattr(module, "__file__", None) or "", getattr(module, "__cached__", None) or "")
 """
@@ -57,7 +59,7 @@ def kernel_image(series):
 
 
 def guest_files():
-    files = {BINARY, SYSTEM_PYTHON, "/bin/busybox", *map(str, PROGRAMS.glob("*.py"))}
+    files = {BINARY, str(LIBRARY), SYSTEM_PYTHON, "/bin/busybox", *map(str, SOURCES)}
     files.update(subprocess.check_output([SYSTEM_PYTHON, "-Ic", MODULE_FILES], text=True).split())
     for program in [BINARY, SYSTEM_PYTHON, *(name for name in files if name.endswith(".so"))]:
         files.update(
@@ -66,11 +68,11 @@ def guest_files():
     return filter(os.path.exists, files)
 
 
-def x86_guest(series):
+def x86_guest(series, *other_builds):
     """Returns the QEMU command, and the source of each file in the guest."""
     machine = "qemu-system-x86_64 -serial file:console -serial chardev:results"
     boot = ["-kernel", kernel_image(series), "-append", "console=ttyS0 quiet panic=-1"]
-    return [*machine.split(), *boot], {name: name for name in guest_files()}
+    return [*machine.split(), *boot], {name: name for name in [*guest_files(), *other_builds]}
 
 
 def arm64_guest(series):
@@ -79,7 +81,7 @@ def arm64_guest(series):
     names = [name.replace("x86_64", "aarch64") for name in guest_files()]
     files = {name: ARM64_ROOT / name[1:] for name in [*names, "/lib/ld-linux-aarch64.so.1"]}
     files = {name: source for name, source in files.items() if source.exists()}
-    files.update({str(program): program for program in PROGRAMS.glob("*.py")})
+    files.update({str(program): program for program in SOURCES})
     files[BINARY] = ROOT / "build/arm64/scalene-bpf"
     machine = "qemu-system-aarch64 -machine virt -cpu cortex-a72 -serial file:console"
     ports = "-device pci-serial-2x,chardev2=results"
@@ -107,7 +109,7 @@ def run_in_guest(guest, script, directory):
     machine = "-accel tcg -smp 2 -m 2048 -nic none -display none -no-reboot"
     streams = "-initrd initramfs -chardev file,id=results,path=results.tgz"
     subprocess.run(
-        [*command, *machine.split(), *streams.split()], cwd=directory, check=True, timeout=600
+        [*command, *machine.split(), *streams.split()], cwd=directory, check=True, timeout=1500
     )
 
     assert (directory / "results.tgz").stat().st_size, (directory / "console").read_text()

@@ -15,12 +15,13 @@ from pathlib import Path
 
 import interpreters
 import pytest
-from reruns import MAY_RERUN
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 BINARY = os.environ.get("SCALENE_BPF_BINARY", str(ROOT / "build" / "scalene-bpf"))
+LIBRARY = Path(BINARY).parent / "user/preload/libscalene-bpf.so"
 SYSTEM_PYTHON = "/usr/bin/python3"
+PYPI = Path.home() / ".cache/scalene-bpf/pythons/pypi/bin/python"  # has requirements.txt
 TIMEOUT = 120
 CPU = ("python_sec", "native_sec", "kernel_sec", "overhead_sec")
 
@@ -33,15 +34,38 @@ ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
 ENVIRONMENT.pop("COLUMNS", None)
 
 
-MEASURES = [pytest.mark.usefixtures("bpf"), MAY_RERUN]
+MEASURES = [pytest.mark.usefixtures("bpf")]
 
-# A shell's background jobs ignore SIGINT, and the programs that we start would inherit that.
+# Background jobs and nohup ignore these, and the programs that we start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
-def each_python(wanted=lambda python: True):
+def each_python(wanted=lambda python: True, every_build=False):
+    """One build of each version, for time's sake. A test that needs numpy gets each numpy."""
     found = [python for python in interpreters.supported() if wanted(python)]
-    return pytest.mark.parametrize("python", found, ids=str)
+    if not every_build and not all(python.has_numpy for python in found):
+        by_version = {}
+        for python in found:
+            by_version.setdefault((python.version[:2], python.free_threaded), python)
+        found = list(by_version.values())
+    return pytest.mark.parametrize("python", found, ids=[python.test_id() for python in found])
+
+
+def each_python_and(names, ways, wanted=lambda python: True, every_build=False):
+    """Each way on the system's interpreter. The others take the ways in turn, for time's sake."""
+    pythons = each_python(wanted, every_build).args[1]
+    cases = [
+        pytest.param(python, *way, id="-".join([python.test_id(), *map(name_of, way)]))
+        for turn, python in enumerate(pythons)
+        for way in (ways if python.path == SYSTEM_PYTHON else [ways[turn % len(ways)]])
+    ]
+    return pytest.mark.parametrize(f"python, {names}", cases)
+
+
+def name_of(value):
+    return getattr(value, "__name__", value)
 
 
 def run(*arguments, env=None, **options):

@@ -1,4 +1,4 @@
-"""Finds the interpreters on this machine. Run it to list the supported ones."""
+"""Finds the interpreters on this machine. Run it to list the supported ones, oldest first."""
 
 import glob
 import json
@@ -20,7 +20,7 @@ try:
 except ImportError:
     numpy = None
 print(json.dumps([sys.version_info[:3], bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
-                  numpy is not None]))
+                  numpy is not None, sys.prefix != getattr(sys, "base_prefix", sys.prefix)]))
 """
 
 
@@ -30,9 +30,13 @@ class Interpreter:
     version: tuple
     free_threaded: bool
     has_numpy: bool
+    is_venv: bool
 
     def __str__(self):
         return ".".join(map(str, self.version)) + "t" * self.free_threaded
+
+    def test_id(self):
+        return str(self) + "-venv" * self.is_venv
 
 
 @lru_cache(maxsize=None)
@@ -42,8 +46,8 @@ def installed():
     found = []
     for pattern in chosen.split(":") if chosen else PATTERNS:
         for path in sorted(glob.glob(os.path.expanduser(pattern))):
-            version, free_threaded, numpy = json.loads(subprocess.check_output([path, "-c", QUERY]))
-            found.append(Interpreter(path, tuple(version), free_threaded, numpy))
+            version, *traits = json.loads(subprocess.check_output([path, "-c", QUERY]))
+            found.append(Interpreter(path, tuple(version), *traits))
     return sorted(found, key=lambda python: (python.version, python.free_threaded))
 
 

@@ -1,11 +1,13 @@
 """Makes up profiles with known figures, so that the gate's decisions can be tested without noise.
 
 A line of source gives its figures in a comment: `total += i  # cpu=0.2 mb=10`. The names are cpu,
-native, sleep, queued, mb, guessed (the estimated part of mb), copied, trap and leak.
+native, sleep, queued, mb, guessed (the estimated part of mb), copied, trap and leak; and for
+sampled blocks, error (of mb), churn (freed at once), churn_error and alive (at the peak).
 """
 
 import ast
 import json
+import math
 import random
 import re
 from collections import Counter
@@ -20,11 +22,20 @@ FIELDS = {
     "queued": ["wait_sec", "idle_sec"],
     "mb": ["n_malloc_mb", "n_peak_mb", "held_mb"],
     "guessed": ["estimated_malloc_mb"],
+    "error": ["malloc_error_mb", "held_error_mb"],
+    "churn": ["n_malloc_mb"],
+    "churn_error": ["malloc_error_mb"],
+    "alive": ["at_peak_mb"],
     "copied": ["copy_mb"],
     "trap": ["overhead_sec"],
     "leak": [],
 }
 OUTSIDE = {"native_sec": 0.01, "n_peak_mb": 3, "n_malloc_mb": 3, "held_mb": 3}
+
+
+def add(total, figures):
+    for field, value in figures.items():
+        total[field] = math.hypot(total[field], value) if "error" in field else total[field] + value
 
 
 def definitions(node, prefix=""):
@@ -59,13 +70,13 @@ def describe_file(path, source, scale, qualified):
         figures = Counter()
         for name, value in re.findall(r"(\w+)=([\d.]+)", code.partition("#")[2]):
             for field in FIELDS[name]:
-                figures[field] += float(value) * (scale() if field.endswith("sec") else 1)
+                add(figures, {field: float(value) * (scale() if field.endswith("sec") else 1)})
             if name == "leak":
                 leak = {"likelihood": 0.9, "velocity_mb_s": float(value), "evidence": "blocks"}
                 leaks[number] = {**leak, "frames": []}
         lines.append({"lineno": number, "line": code, **figures})
         if figures:
-            sums.setdefault(owner(number), Counter()).update(figures)
+            add(sums.setdefault(owner(number), Counter()), figures)
             stacks.append((frames(number), figures))
     rows = [
         {"lineno": functions[name].lineno, "line": shown(name), **figures}
@@ -89,12 +100,28 @@ def make(sources, root="/work", start=0, scale=lambda: 1, qualified=True):
             ours["frames"] += frames
             indexes = list(range(first, len(ours["frames"])))
             ours["stacks"].append({"thread": 0, "frames": indexes, **figures})
-            totals.update(figures)
+            add(totals, figures)
     profile["program"] = next(iter(profile["files"]))
     profile["start_time_absolute"] += start
     cpu = totals["python_sec"] + totals["native_sec"]
     profile["elapsed_time_sec"] = cpu + totals["idle_sec"]
     ours["trust"]["samples"] = round(1000 * cpu)
+    return profile
+
+
+def sampled_profile(change=None, **trust):
+    """Of a launch with an exact line, a sampled one, and one that is both."""
+    profile = make(
+        "def work():\n"
+        "    table()  # cpu=1 mb=100\n"
+        "    rows()  # mb=40 error=3\n"
+        "    both()  # mb=20 churn=780 churn_error=4\n"
+    )
+    for line in profile["files"]["/work/app.py"]["lines"]:
+        line["line"] = line["line"].partition("  #")[0].rstrip() + "\n"
+    profile["scalene_bpf"]["trust"].update({"allocation_source": "preload", **trust})
+    if change:
+        change(profile)
     return profile
 
 
@@ -104,7 +131,10 @@ def save(path, profile):
 
 
 def side(directory, name, sources, moods=(1,) * 5, start=0, change=None, **options):
-    """One run for each mood: the factor by which the machine slows it. Lines vary by 1% more."""
+    """One run for each mood: the factor by which the machine slows it. Lines vary by 1% more.
+
+    `sources` may be a function that makes each run's afresh.
+    """
     dice = random.Random(name)
     paths = []
     for turn, mood in enumerate(moods):
@@ -112,7 +142,8 @@ def side(directory, name, sources, moods=(1,) * 5, start=0, change=None, **optio
         def scale(mood=mood):
             return mood * dice.gauss(1, 0.01)
 
-        profile = make(sources, start=start + 100 * turn, scale=scale, **options)
+        text = sources() if callable(sources) else sources
+        profile = make(text, start=start + 100 * turn, scale=scale, **options)
         if change:
             change(profile)
         paths.append(save(directory / f"{name}{turn}.json", profile))

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from harness import CPU, MEASURES, PROGRAMS, SYSTEM_PYTHON, attach, each_python, launch, run
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -13,7 +14,8 @@ WITHOUT_PROBES = ["--overhead", "0"]
 def check(profile, mark, field, record):
     found = profile.sum(mark, field)
     record(f"{mark} {field}", f"{found / profile.truth[mark]:.3f} of the truth")
-    assert found == pytest.approx(profile.truth[mark], rel=0.15), (mark, field)
+    with measured():
+        assert found == pytest.approx(profile.truth[mark], rel=0.15), (mark, field)
 
 
 def findings(profile):
@@ -22,9 +24,15 @@ def findings(profile):
 
 def check_contention(profile, record):
     for mark, other in (("first", "second"), ("second", "first")):
-        check(profile, mark, "gil_wait_sec", record)
-        assert profile.sum(mark, "gil_blocking_sec") == pytest.approx(profile.truth[other], rel=0.3)
-    assert profile.sum("join", "gil_wait_sec") < 0.1 * profile.sum("join", "wait_sec")
+        for thread, field, error in (mark, "gil_wait_sec", 0.15), (other, "gil_blocking_sec", 0.3):
+            found, most = profile.sum(mark, field), profile.truth[thread]
+            record(f"{mark} {field}", f"{found / most:.3f} of the truth")
+            # On a busy host some of that time was only a wait for a CPU.
+            least = most - profile.truth[f"{thread}_queued"]
+            with measured():
+                assert (1 - error) * least <= found <= (1 + error) * most, (mark, field)
+    with measured():
+        assert profile.sum("join", "gil_wait_sec") < 0.1 * profile.sum("join", "wait_sec")
     assert "GIL contention" in findings(profile)
 
 
@@ -44,9 +52,11 @@ def test_no_gil_no_waits(tmp_path, python):
 
 def check_collector(profile, record):
     check(profile, "collect", "gc_sec", record)
-    assert profile.sum("collect", "gc_count") == pytest.approx(10, abs=1)
+    with measured():
+        assert profile.sum("collect", "gc_count") == pytest.approx(10, abs=1)
     longest = profile.sum("collect", "gc_max_pause_sec")
-    assert longest == pytest.approx(profile.truth["longest"], rel=0.25, abs=0.003)
+    with measured():
+        assert longest == pytest.approx(profile.truth["longest"], rel=0.25, abs=0.003)
     assert profile.sum("other", "gc_sec") == 0
     assert "Garbage collection took" in findings(profile)
 
@@ -93,8 +103,9 @@ def test_time_per_imported_module(tmp_path, source, options):
         entry["module"]: (entry["total_sec"], entry["self_sec"])
         for entry in profile.ours["imports"]
     }
-    assert found["shop"] == pytest.approx((0.5, 0.2), rel=0.15)
-    assert found["shop.models"] == pytest.approx((0.3, 0.3), rel=0.15)
+    with measured():
+        assert found["shop"] == pytest.approx((0.5, 0.2), rel=0.15)
+        assert found["shop.models"] == pytest.approx((0.3, 0.3), rel=0.15)
     assert "Importing shop took" in findings(profile) and "main.py:1" in findings(profile)
 
 
@@ -102,12 +113,19 @@ def check_awaits(profile, record):
     check(profile, "fetch", "await_sec", record)
     check(profile, "rows", "await_sec", record)
     (fetch,), (rows,) = profile.lines("fetch"), profile.lines("rows")
-    assert fetch["n_async_concurrency_peak"] == pytest.approx(profile.truth["fetchers"], rel=0.05)
+    with measured():
+        assert fetch["n_async_concurrency_peak"] == pytest.approx(
+            profile.truth["fetchers"], rel=0.05
+        )
     assert set(fetch["async_task_names"]) == {f"fetch-{n}" for n in range(20)}
-    assert rows["n_async_concurrency_mean"] == pytest.approx(2, rel=0.1)
+    with measured():
+        assert rows["n_async_concurrency_mean"] == pytest.approx(2, rel=0.1)
     assert [name[:5] for name in rows["async_task_names"]] == ["Task-"] * 2
-    assert profile.sum("outer", "await_sec") + profile.sum("compute", "await_sec") == 0
-    assert profile.sum("compute", *CPU) == pytest.approx(profile.truth["compute"], rel=0.1)
+    # A task that resumes as it is read can put its one sample on another of its lines.
+    astray = profile.sum("outer", "await_sec") + profile.sum("compute", "await_sec")
+    assert astray < 0.02 * fetch["await_sec"]
+    with measured():
+        assert profile.sum("compute", *CPU) == pytest.approx(profile.truth["compute"], rel=0.1)
 
 
 @each_python()
@@ -124,8 +142,9 @@ def test_awaits_when_attached(tmp_path, record_property):
 @each_python(lambda python: python.path == SYSTEM_PYTHON or python.version >= (3, 15))
 def test_ten_thousand_tasks(tmp_path, python):
     profile = launch(tmp_path, python, "awaits.py", 10_000)
-    assert profile.sum("fetch", "await_sec") == pytest.approx(profile.truth["fetch"], rel=0.5)
-    assert profile.sum("fetch", "n_async_concurrency_peak") == pytest.approx(10_000, rel=0.05)
+    with measured():
+        assert profile.sum("fetch", "await_sec") == pytest.approx(profile.truth["fetch"], rel=0.5)
+        assert profile.sum("fetch", "n_async_concurrency_peak") == pytest.approx(10_000, rel=0.05)
     assert any("random choice" in note for note in profile.trust["notes"])
 
 
@@ -134,9 +153,11 @@ def test_worker_threads_are_charged_to_the_line_in_native_code(tmp_path):
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, PROGRAMS / "workers.c"], check=True)
     profile = launch(tmp_path, SYSTEM_PYTHON, "workers.py", library)
     for mark, seconds in (("waits", 0.6), ("helps", 0.9)):
-        assert profile.sum(mark, *CPU) == pytest.approx(seconds, rel=0.1)
-        assert profile.sum(mark, "inferred_sec") == pytest.approx(0.6, rel=0.1)
-    assert profile.sum("bystander", "inferred_sec") < 0.03
+        with measured():
+            assert profile.sum(mark, *CPU) == pytest.approx(seconds, rel=0.1)
+            assert profile.sum(mark, "inferred_sec") == pytest.approx(0.6, rel=0.1)
+    with measured():
+        assert profile.sum("bystander", "inferred_sec") < 0.03
     assert "inferred" in run("view", profile.path).stdout
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import interpreters
 import pytest
-from harness import BINARY, ENVIRONMENT, SYSTEM_PYTHON, each_python, started
+from harness import BINARY, ENVIRONMENT, PROGRAMS, SYSTEM_PYTHON, each_python, started
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -18,13 +18,15 @@ AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WAIT = "import sys; sys.stdout.write('\\n'); sys.stdout.flush(); sys.stdin.read()"
 
 
-def doctor(*arguments, prefix=()):
+def doctor(*arguments, prefix=(), binary=BINARY):
     """Returns {topic: (verdict, text and remedies)}, after checking the status against them."""
     with tempfile.TemporaryDirectory() as directory:
         Path(directory).chmod(0o755)
-        command = [*prefix, shutil.copy(BINARY, directory), "doctor", *map(str, arguments)]
+        command = [*prefix, shutil.copy(binary, directory), "doctor", *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
-    found = re.findall(r"^(ok|note|FAIL) +(.{14}) (.*(?:\n +remedy:.*)*)", result.stdout, re.M)
+    found = re.findall(
+        r"^(ok|note|FAIL) +(.{14}) (.*(?:\n +(?:remedy|detail):.*)*)", result.stdout, re.M
+    )
     rows = {topic.strip(): (verdict, text) for verdict, topic, text in found}
     failures = [text for verdict, text in rows.values() if verdict == "FAIL"]
     assert result.returncode == bool(failures), result.stdout + result.stderr
@@ -50,6 +52,32 @@ def test_a_healthy_host():
     check(rows["BPF programs"], "ok")
     assert rows["Uprobes"][1].startswith("attach")
     assert all(verdict != "FAIL" for verdict, _ in rows.values())
+
+
+def test_a_kernel_is_judged_by_what_it_can_do_and_not_by_its_number():
+    rows = doctor(prefix=["setarch", "--uname-2.6"])
+    check(rows["Kernel"], "ok", "Linux 2.6.")
+    assert all(verdict != "FAIL" for verdict, _ in rows.values())
+
+
+def test_a_kernel_without_perf_events():
+    rows = doctor(prefix=[SYSTEM_PYTHON, PROGRAMS / "without_perf_events.py"])
+    check(rows["Kernel"], "note", "lacks")
+    check(rows["BPF programs"], "FAIL", "this kernel lacks", "perf event")
+
+
+def test_a_rejection_by_the_verifier_is_our_fault(tmp_path):
+    """Under another licence the verifier refuses the programs the helpers that they call."""
+    broken = Path(shutil.copy(BINARY, tmp_path))
+    broken.write_bytes(broken.read_bytes().replace(b"Dual MIT/GPL", b"Dual MIT/XYZ"))
+    rows = doctor(binary=broken)
+    check(rows["BPF programs"], "FAIL", "verifier", "fault in scalene-bpf", "GPL")
+    assert "6.1" not in rows["BPF programs"][1] and "lacks" not in rows["Kernel"][1]
+
+
+def test_too_few_descriptors():
+    rows = doctor(prefix=["prlimit", "--nofile=16"])
+    check(rows["BPF programs"], "FAIL", "descriptors", "16 open files", "ulimit -n")
 
 
 def test_an_unprivileged_user():

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from containers import NAMESPACES, attach_to, innermost, inside, launch_command, make_root
-from harness import BINARY, CPU, MEASURES, PROGRAMS, SYSTEM_PYTHON, Profile, started
+from harness import BINARY, CPU, MEASURES, PROGRAMS, SYSTEM_PYTHON, Profile, started, wait_until
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -38,11 +39,14 @@ def marked(profile, path, mark, *fields):
 
 def check_errand(profile, path=ERRAND, memory_error=0.02):
     truth = profile.truth
-    assert marked(profile, path, "python", *CPU) == pytest.approx(truth["python"], rel=0.15)
-    assert marked(profile, path, "python", "native_sec") < 0.1 * truth["python"]
-    assert marked(profile, path, "sleep", "wait_sec") == pytest.approx(truth["sleep"], rel=0.1)
-    assert marked(profile, path, "big", "held_mb") == pytest.approx(40, rel=memory_error)
-    assert marked(profile, path, "blocks", "held_mb") == pytest.approx(BLOCKS_MB, rel=memory_error)
+    with measured():
+        assert marked(profile, path, "python", *CPU) == pytest.approx(truth["python"], rel=0.15)
+        assert marked(profile, path, "python", "native_sec") < 0.1 * truth["python"]
+        assert marked(profile, path, "sleep", "wait_sec") == pytest.approx(truth["sleep"], rel=0.1)
+        assert marked(profile, path, "big", "held_mb") == pytest.approx(40, rel=memory_error)
+        assert marked(profile, path, "blocks", "held_mb") == pytest.approx(
+            BLOCKS_MB, rel=memory_error
+        )
 
 
 def notes(profile):
@@ -160,9 +164,10 @@ def test_an_embedded_interpreter_in_a_library_of_another_name(tmp_path, capture)
 def test_a_preloaded_allocator(tmp_path, capture, library):
     preload = needs(LIBRARIES / library, "install libjemalloc2 and libtcmalloc-minimal4")
     profile = capture(tmp_path, ["env", f"LD_PRELOAD={preload}", SYSTEM_PYTHON, ERRAND])
-    check_errand(profile, memory_error=0.25)
-    assert "replaces the C library's malloc" in notes(profile)
-    assert "held_mb" in profile.trust["estimates"]
+    by_pages = capture is attach_to
+    check_errand(profile, memory_error=0.25 if by_pages else 0.02)
+    assert ("replaces the C library's malloc" in notes(profile)) == by_pages
+    assert ("held_mb" in profile.trust["estimates"]) == by_pages
 
 
 @either_way
@@ -170,12 +175,16 @@ def test_greenlets(tmp_path, capture):
     program = PROGRAMS / "greenlets.py"
     profile = capture(tmp_path, [SYSTEM_PYTHON, program])
     for name in ("light", "heavy"):
-        assert marked(profile, program, name, *CPU) == pytest.approx(profile.truth[name], rel=0.2)
-    assert marked(profile, program, "blocking", "wait_sec") == pytest.approx(
-        profile.truth["blocking"], rel=0.1
-    )
-    assert marked(profile, program, "parked", "wait_sec") < 0.1
-    assert profile.trust["lost"]["stacks_unreadable"] < 5
+        with measured():
+            assert marked(profile, program, name, *CPU) == pytest.approx(
+                profile.truth[name], rel=0.2
+            )
+    with measured():
+        assert marked(profile, program, "blocking", "wait_sec") == pytest.approx(
+            profile.truth["blocking"], rel=0.1
+        )
+        assert marked(profile, program, "parked", "wait_sec") < 0.1
+        assert profile.trust["lost"]["stacks_unreadable"] < 5
     assert "greenlets" in notes(profile)
 
 
@@ -184,7 +193,8 @@ def test_musl(tmp_path, capture):
     python = needs(MUSL_PYTHON, "run scripts/build-musl-python")
     profile = capture(tmp_path, [python, ERRAND, "--thread"])
     check_errand(profile, memory_error=0.15)  # its malloc maps room for several blocks at a time
-    assert marked(profile, ERRAND, "big", "n_python_fraction") > 0.9
+    with measured():
+        assert marked(profile, ERRAND, "big", "n_python_fraction") > 0.9
     assert "not glibc" in notes(profile)
 
 
@@ -203,13 +213,20 @@ def test_descriptors_level_off_while_new_programs_keep_starting(tmp_path):
         "        os.unlink(name)\n"
         "    for child in running: child.wait()\n"
     )
-    counts = []
+
+    def start_programs():
+        print(file=profiler.stdin, flush=True)
+        assert profiler.stdout.readline() == "\n"
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{profiler.pid}/fd"))
+
     with started(BINARY, "--cpu-only", "--", SYSTEM_PYTHON, program, cwd=tmp_path) as profiler:
         profiler.stdout.readline()
-        for _ in range(4):
-            profiler.stdin.write("\n")
-            profiler.stdin.flush()
-            profiler.stdout.readline()
-            time.sleep(0.5)
-            counts.append(len(os.listdir(f"/proc/{profiler.pid}/fd")))
-    assert counts[-1] <= counts[0] + 15, counts
+        start_programs()
+        time.sleep(0.5)  # for it to let go of the programs that have ended
+        level = descriptors()
+        for _ in range(3):
+            start_programs()
+        wait_until(lambda: descriptors() <= level + 15)
+        assert profiler.poll() is None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from browser import Browser
+from browser import Chromium
 from harness import ROOT, SYSTEM_PYTHON, launch, run
 from stack_profiles import (
     FIXTURE,
@@ -22,6 +22,7 @@ from stack_profiles import (
     hostile_profile,
     lock_profile,
 )
+from tolerance import measured
 
 SCALENE = Path.home() / ".cache/scalene-bpf/scalene"
 SPEEDSCOPE_SCHEMA = ROOT / "node_modules/speedscope/dist/release/file-format-schema.json"
@@ -36,7 +37,9 @@ def installed(path):
 
 
 @pytest.fixture
-def profile(bpf):
+def profile(bpf, request):
+    if getattr(request.node, "execution_count", 1) > 1:
+        lock_profile.cache_clear()  # or a rerun would read the same figures
     return lock_profile()
 
 
@@ -61,7 +64,8 @@ def test_two_callers_of_a_lock_have_their_own_waits(profile, tmp_path, record_pr
     for caller in ("patient", "hasty"):
         waited = sum(n for frames, n in stacks if lock in frames and frames[1].startswith(caller))
         record_property(caller, f"{waited / 1e6:.4f} s of {profile.truth[caller]:.4f}")
-        assert waited / 1e6 == pytest.approx(profile.truth[caller], rel=0.05)
+        with measured():
+            assert waited / 1e6 == pytest.approx(profile.truth[caller], rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -79,10 +83,29 @@ def test_folded_weights_add_up_to_the_totals(profile, tmp_path, metric, fields, 
     assert sum(n for _, n in stacks) / scale == pytest.approx(total(profile, *fields), rel=1e-3)
 
 
+def test_unattributed_memory_is_in_every_export(tmp_path):
+    saved = tmp_path / "p.json"
+    written = json.loads((ROOT / "tests/fixtures/format-2.json").read_text())
+    written["scalene_bpf"]["unattributed"] = {"held_mb": 7, "n_peak_mb": 7}
+    saved.write_text(json.dumps(written))
+    stacks = folded(saved, tmp_path, "--metric", "held")
+    assert (["[unattributed]"], 7 << 20) in stacks
+    report = pprof(convert(saved, tmp_path / "p.pb.gz"), "-top", "-inuse_space", "-unit=B")
+    assert re.search(r"7340032B .*\[unattributed\]", report)
+    scope = json.loads(
+        convert(saved, tmp_path / "p.speedscope.json", "--metric", "held").read_text()
+    )
+    ((frame,),) = scope["profiles"][-1]["samples"]
+    assert scope["shared"]["frames"][frame]["name"] == "[unattributed]"
+    assert scope["profiles"][-1]["weights"] == [7 << 20]
+
+
 def test_awaits_are_a_kind_of_stack(bpf, tmp_path):
     profile = launch(tmp_path, SYSTEM_PYTHON, "awaits.py", 2)
     stacks = folded(profile, tmp_path, "--metric", "await")
-    fetching = sum(n for frames, n in stacks if re.search(r"outer \(.*;fetch \(", ";".join(frames)))
+    # By its line, since a task that resumes as it is read may be found on another.
+    awaiting = rf"outer \(.*;fetch \([^;]*:{profile.lines('fetch')[0]['lineno']}\)"
+    fetching = sum(n for frames, n in stacks if re.search(awaiting, ";".join(frames)))
     assert fetching / 1e6 == pytest.approx(profile.sum("fetch", "await_sec"), rel=1e-3)
     assert fetching > 0
 
@@ -156,7 +179,7 @@ def test_scalenes_page_draws_the_json(profile, tmp_path):
     parts = {"profile": profile.path, "gui_js": gui / "scalene-gui-bundle.js"}
     page = re.sub(r"{{ (\w+) }}", lambda m: parts[m[1]].read_text() if m[1] in parts else "", page)
     (tmp_path / "scalene.html").write_text(page)
-    with Browser() as browser:
+    with Chromium() as browser:
         browser.open(tmp_path / "scalene.html")
         assert browser.one("#profile tr", "zlib.compress(kept[-1])")
         assert browser.one("#profile .vega-embed")
@@ -174,7 +197,8 @@ def test_scalenes_arrays_repeat_our_figures(profile):
     assert any(frames[-1]["kind"] == "native" for frames, _ in combined)
     period = profile.ours["environment"]["sampling_period_sec"]
     seconds = period * sum(hits for _, hits in combined)
-    assert seconds == pytest.approx(total(profile, *CPU, "idle_sec"), rel=0.05)
+    with measured():
+        assert seconds == pytest.approx(total(profile, *CPU, "idle_sec"), rel=0.05)
 
     timeline = written["combined_stacks_timeline"]
     assert timeline == sorted(timeline, key=lambda run: run["t_sec"])
@@ -270,7 +294,8 @@ def test_callers_of_a_line(profile):
     for text, caller in ((first, "patient"), (second, "hasty")):
         assert re.findall(r"^ +(\S+) \(", text, re.MULTILINE) == ["take", caller, "<module>"]
         waited = float(re.search(r"wait ([\d.]+)s", text)[1])
-        assert waited == pytest.approx(profile.truth[caller], rel=0.06)
+        with measured():
+            assert waited == pytest.approx(profile.truth[caller], rel=0.06)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from browser import Browser
+from browser import Chromium
 from harness import run
 from made_profiles import side
 
@@ -74,6 +74,31 @@ def test_github_annotations(diff, tmp_path):
     assert "%0A" in commands[0][3] and ",:%25" in commands[0][3]
 
 
+@pytest.mark.parametrize(("options", "level"), [([], "error"), (["--report-only"], "warning")])
+def test_github_gets_the_worst_of_many_annotations_and_a_count(tmp_path, options, level):
+    """GitHub shows the first ten of a level. In the other formats, sizes come after all times."""
+
+    def source(factor, mb):
+        functions = {f"f{n}": f"cpu={factor * n / 100}" for n in range(10, 25)}
+        functions["load"] = f"cpu=0.1 mb={mb}"
+        return "".join(
+            f"def {f}():\n    {f}_work  # {how}\n{f}()\n" for f, how in functions.items()
+        )
+
+    base = side(tmp_path, "base", source(1, 10))
+    new = side(tmp_path, "new", source(2, 90), start=50)
+    arguments = ["diff", *base, "--vs", *new, "--budget", "peak <= 50MB", *options]
+    result = run(*arguments, "--format=github", "-o", tmp_path / "all.json")
+    verdict = json.loads((tmp_path / "all.json").read_text())
+    failures = sum(row["outcome"] == "regressed" for row in verdict["changes"]) + 1
+    found = re.findall(f"^::{level} .*?title=(.*?)::(.*)", result.stdout, re.M)
+    titles = [title.replace("%3A", "") for title, _ in found]
+    assert set(titles[:3]) == {"load peak", "load allocated", "whole run peak"}
+    assert set(titles[3:9]) == {f"f{n} cpu" for n in range(19, 25)}
+    assert found[9][1].startswith(f"{failures - 9} more {level}s")
+    assert len(found) == failures + 1
+
+
 class Rendered(html.parser.HTMLParser):
     def __init__(self, markup):
         super().__init__()
@@ -113,7 +138,7 @@ def test_the_page_colours_what_grew_and_what_shrank(tmp_path):
         red, _, blue = re.findall(r"\d+", cell.value_of_css_property("background-color"))[:3]
         return int(red) - int(blue), cell.size["width"]
 
-    with Browser() as browser:
+    with Chromium() as browser:
         browser.open(page)
         assert browser.text("h1") == "FAIL: 1 regression"
         assert NASTY[:25] in browser.text(".item") and not browser.all("b")

@@ -15,6 +15,7 @@ from harness import (
     launch,
     run,
 )
+from tolerance import measured
 
 pytestmark = MEASURES
 PROGRAM = PROGRAMS / "gpu_work.py"
@@ -49,12 +50,14 @@ def test_load_lands_on_its_line_and_a_neighbours_does_not(
     profile = measure(tmp_path, *arguments, options=options)
     (loaded,), spin = profile.lines("loaded"), profile.function("spin")
     record_property("percent", f"loaded {percent(loaded):.1f} of 80, neighbour {percent(spin):.1f}")
-    assert percent(loaded) == pytest.approx(80, abs=5)
-    assert percent(spin) < 2
-    assert profile.ours["totals"]["gpu_sec"] == pytest.approx(LOADED_GPU_SEC, rel=0.05)
-    assert (loaded["n_gpu_peak_memory_mb"], spin["n_gpu_peak_memory_mb"]) == (500, 100)
-    assert loaded["n_gpu_avg_memory_mb"] == pytest.approx(500, rel=0.1)
-    assert profile.sum("bystander", "gpu_sec") < 0.02
+    with measured():
+        assert percent(loaded) == pytest.approx(80, abs=5)
+        assert percent(spin) < 2
+        assert profile.ours["totals"]["gpu_sec"] == pytest.approx(LOADED_GPU_SEC, rel=0.05)
+        # A reading that comes as one line gives way to the next can fall on either.
+        assert (loaded["n_gpu_peak_memory_mb"], spin["n_gpu_peak_memory_mb"]) == (500, 100)
+        assert loaded["n_gpu_avg_memory_mb"] == pytest.approx(500, rel=0.1)
+        assert profile.sum("bystander", "gpu_sec") < 0.02
     assert profile.json["gpu"] and not profile.trust["gpu_device_wide"]
 
     text = run("view", profile.path).stdout
@@ -67,8 +70,9 @@ def test_load_lands_on_its_line_and_a_neighbours_does_not(
 
 def test_the_length_of_the_drivers_samples_is_learnt(tmp_path):
     profile = measure(tmp_path, quirks="long-samples")
-    assert profile.ours["totals"]["gpu_sec"] == pytest.approx(LOADED_GPU_SEC, rel=0.05)
-    assert percent(profile.lines("loaded")[0]) > 55
+    with measured():
+        assert profile.ours["totals"]["gpu_sec"] == pytest.approx(LOADED_GPU_SEC, rel=0.05)
+        assert percent(profile.lines("loaded")[0]) > 55
 
 
 def test_a_line_that_waits_through_whole_intervals_keeps_its_load(tmp_path):
@@ -77,14 +81,16 @@ def test_a_line_that_waits_through_whole_intervals_keeps_its_load(tmp_path):
     intervals = [Profile(path, PROGRAM) for path in tmp_path.glob("*.json")]
     total = sum(interval.ours["totals"]["gpu_sec"] for interval in intervals)
     loaded = sum(each.sum("loaded", "gpu_sec") for each in intervals if each.json["files"])
-    assert len(intervals) >= 3 and total > 0.6 * LOADED_GPU_SEC and loaded > 0.9 * total
+    with measured():
+        assert len(intervals) >= 3 and total > 0.6 * LOADED_GPU_SEC and loaded > 0.9 * total
 
 
 def check_device_wide(profile):
     assert profile.trust["gpu_device_wide"]
     total = profile.ours["totals"]["gpu_sec"]
-    assert total == pytest.approx(LOADED_GPU_SEC + NEIGHBOUR_GPU_SEC, rel=0.15)
-    assert percent(profile.function("spin")) > 45
+    with measured():
+        assert total == pytest.approx(LOADED_GPU_SEC + NEIGHBOUR_GPU_SEC, rel=0.15)
+        assert percent(profile.function("spin")) > 45
     text = " ".join(run("view", profile.path).stdout.split())
     assert "device-wide" in text and "*" in text.split("Most GPU time")[1][:60]
 
@@ -92,6 +98,15 @@ def check_device_wide(profile):
 @pytest.mark.parametrize("quirks", ["no-split", "no-split no-list no-samples"])
 def test_a_driver_that_cannot_tell_processes_apart_is_marked(tmp_path, quirks):
     check_device_wide(measure(tmp_path, quirks=quirks))
+
+
+@pytest.mark.parametrize(("quirk", "reserve_mb"), [("", 0), ("bad-memory-v2", 600)])
+def test_a_whole_devices_memory_leaves_out_the_drivers_reserve_if_it_can(
+    tmp_path, quirk, reserve_mb
+):
+    (loaded,) = measure(tmp_path, quirks=f"no-split no-list {quirk}").lines("loaded")
+    with measured():
+        assert loaded["n_gpu_avg_memory_mb"] == pytest.approx(500 + reserve_mb, abs=150)
 
 
 def test_the_hosts_pids_in_a_container_are_not_taken_for_idleness(tmp_path):
@@ -108,9 +123,10 @@ def test_the_hosts_pids_in_a_container_are_not_taken_for_idleness(tmp_path):
 
 def test_driver_errors_leave_a_gap_and_do_not_end_the_profile(tmp_path):
     profile = measure(tmp_path, "--errors")
-    assert percent(profile.lines("recovered")[0]) == pytest.approx(40, abs=6)
-    assert profile.sum("lost", "wait_sec") == pytest.approx(0.6, abs=0.05)
-    assert profile.sum("lost", "gpu_observed_sec") < 0.15
+    with measured():
+        assert percent(profile.lines("recovered")[0]) == pytest.approx(40, abs=6)
+        assert profile.sum("lost", "wait_sec") == pytest.approx(0.6, abs=0.05)
+        assert profile.sum("lost", "gpu_observed_sec") < 0.15
     assert any("GPU is lost" in note for note in profile.trust["notes"])
 
 

@@ -20,7 +20,7 @@ from harness import (
     with_sudo_policy,
 )
 
-COMMANDS = ["run", "view", "diff", "merge", "ctl", "doctor"]
+COMMANDS = ["run", "view", "diff", "merge", "ctl", "doctor", "agent"]
 JOB = f"--require-bpf -o p.json -- {SYSTEM_PYTHON} big_blocks.py"
 IMPORT = f"{SYSTEM_PYTHON} -Ic 'import scalene_bpf; print(scalene_bpf.__file__)'"
 
@@ -73,7 +73,9 @@ def share(tmp_path_factory):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     directory = tmp_path_factory.mktemp("packages")
-    return output(ROOT / "scripts/package", directory, timeout=900).splitlines()
+    return output(
+        ROOT / "scripts/package", "--deb", "--archive", directory, timeout=900
+    ).splitlines()
 
 
 def test_meson_install(job):
@@ -94,6 +96,8 @@ def test_deb(job, packages):
     )
     assert_profiled(job)
     assert "/usr/lib/python3/dist-packages/scalene_bpf/__init__.py" in printed
+    contents = output("dpkg-deb", "--contents", packages[0])
+    assert "system/scalene-bpf-agent.service\n" in contents and "service.d/debian.conf" in contents
     depends = output("dpkg-deb", "--field", packages[0], "Depends")
     needed = re.findall(r"NEEDED +(\w+)", output("objdump", "-p", ROOT / "build/scalene-bpf"))
     assert all(name.lower() in depends for name in needed if name not in ("libm", "libz", "ld"))
@@ -214,7 +218,10 @@ def test_the_tab_key(shell):
 def test_zsh_completions_match_the_help(shell):
     for command in COMMANDS:
         shell.type("C-u", f"clear; LISTMAX=999; echo begin-$((1 + 1))-{command}", "Enter")
-        shell.screen_with(f"begin-2-{command}")
+        # Until the prompt is back, the terminal would take Ctrl-D for the end of the input.
+        shell.screen_with(rf"begin-2-{command}\n\S+[#%]")
         shell.type(f"scalene-bpf {command} -", "C-d")
-        rows = re.findall(r"(?m)^(-.*?) +-- ", shell.screen_with("show the version"))
+        shell.screen_with("show the version")
+        shell.type("drawn")  # zsh reads this only after it has written the whole list
+        rows = re.findall(r"(?m)^(-.*?) +-- ", shell.screen_with("-drawn"))
         assert set(" ".join(rows).split()) == options_in_help(command)

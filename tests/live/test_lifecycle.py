@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -21,7 +22,9 @@ from harness import (
     libc_code,
     run,
     started,
+    wait_until,
 )
+from tolerance import measured
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -37,6 +40,13 @@ def write(directory, text):
 
 def saved(directory):
     return Profile(directory / "scalene-profile.json", directory / "program.py")
+
+
+def check_nap(profile, seconds=0.2):
+    waited = profile.sum("nap", "wait_sec")
+    assert waited > 0
+    with measured():
+        assert waited >= seconds - 0.01
 
 
 @pytest.mark.parametrize(
@@ -56,8 +66,8 @@ def test_however_the_program_ends_there_is_a_profile(tmp_path, ending, status):
     result = run("--", SYSTEM_PYTHON, program, cwd=tmp_path)
     assert result.returncode == status
     assert "time.sleep(0.2)" in result.stdout
-    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.19
     assert saved(tmp_path).sum("kept", "held_mb") == pytest.approx(30, rel=0.01)
+    check_nap(saved(tmp_path))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -66,7 +76,7 @@ def test_a_signal_reaches_a_launched_program(tmp_path, number):
         profiler.stdout.readline()
         profiler.send_signal(number)
         assert profiler.wait(TIMEOUT) == 128 + number
-    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.19
+    check_nap(saved(tmp_path))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -80,6 +90,8 @@ def test_an_attached_program_outlives_the_profiler_with_no_probe_left(tmp_path, 
             time.sleep(0.3)
             profiler.send_signal(number)
             assert profiler.wait(TIMEOUT) == (-number if number == signal.SIGKILL else 0)
+        if number == signal.SIGKILL:  # the guard holds the probes, and closes them only now
+            wait_until(lambda: libc_code(target.pid) == before, seconds=1)
         assert libc_code(target.pid) == before
         assert target.poll() is None
     if number != signal.SIGKILL:
@@ -97,8 +109,9 @@ def test_duration_ends_the_capture_but_not_the_program(tmp_path):
         assert target.poll() is None
     profile = saved(tmp_path)
     elapsed = profile.json["elapsed_time_sec"]
-    assert profile.sum("nap", "wait_sec") == pytest.approx(elapsed, rel=0.1)
-    assert profile.sum("nap", "n_sys_percent") > 95
+    with measured():
+        assert profile.sum("nap", "wait_sec") == pytest.approx(elapsed, rel=0.1)
+        assert profile.sum("nap", "n_sys_percent") > 95
 
 
 def test_the_program_sees_nothing_of_the_profiler(tmp_path):
@@ -112,7 +125,11 @@ def test_the_program_sees_nothing_of_the_profiler(tmp_path):
     )
     command = [SYSTEM_PYTHON, str(program), "-p", "--", "x y"]
     bare = subprocess.check_output(command, input="typed", text=True, env=ENVIRONMENT)
-    assert run("-o", tmp_path / "p.json", "--", *command, input="typed").stdout == bare
+    output = ["-o", tmp_path / "p.json"]
+    assert run("--no-preload", *output, "--", *command, input="typed").stdout == bare
+    # Only its list of mappings shows the library, and the ring, whose name ends in "(deleted)".
+    seen = run(*output, "--", *command, input="typed").stdout
+    assert re.subn(r"'(\(deleted\)|[^']*/libscalene-bpf\.so)', ", "", seen) == (bare, 2)
 
 
 @pytest.mark.parametrize("script", ['exec "$@"', 'sleep 0.1; "$@"; true'])
@@ -120,9 +137,10 @@ def test_a_wrapper_may_start_python(tmp_path, script):
     program = write(tmp_path, "first = bytearray(100_000)  # @first\n" + WORK)
     assert run("--", "sh", "-c", script, "-", SYSTEM_PYTHON, program, cwd=tmp_path).returncode == 0
     profile = saved(tmp_path)
-    assert profile.sum("nap", "wait_sec") >= 0.19
-    assert profile.sum("first", "held_mb") > 0.09
     assert len(profile.ours["processes"]) == 1
+    with measured():  # a profiler that is held up finds the interpreter late
+        assert profile.sum("nap", "wait_sec") >= 0.19
+        assert profile.sum("first", "held_mb") > 0.09
 
 
 def test_the_briefest_program_is_never_missed(tmp_path):
@@ -209,7 +227,9 @@ def test_missing_and_edited_sources_are_flagged(tmp_path):
         report = run("-p", target.pid, "--duration", "0.4", cwd=tmp_path).stdout
     assert "source not available: No such file" in report
     assert "modified after the program started" in report
-    assert saved(tmp_path).json["files"][str(tmp_path / "gone.py")]["lines"][1]["wait_sec"] > 0.1
+    nap = saved(tmp_path).json["files"][str(tmp_path / "gone.py")]["lines"][1]
+    with measured():
+        assert nap["wait_sec"] > 0.1
 
 
 def test_a_profile_that_cannot_be_saved_as_asked_is_not_lost(tmp_path):
@@ -220,19 +240,22 @@ def test_a_profile_that_cannot_be_saved_as_asked_is_not_lost(tmp_path):
     assert result.returncode == 125
     (rescued,) = tmp_path.glob("scalene-profile-*.json")
     assert str(rescued) in result.stderr
-    assert Profile(rescued, program).sum("nap", "wait_sec") >= 0.19
+    check_nap(Profile(rescued, program))
 
 
 def test_a_full_ring_buffer_is_counted_and_shown(tmp_path):
+    # The guard takes the probes off after half a second. Deep stacks fill the ring well before.
     program = write(
-        tmp_path, "print(flush=True)\ninput()\nfor _ in range(200_000): bytes(int(1e3))\n"
+        tmp_path,
+        "def down(n):\n    if n: return down(n - 1)\n    for _ in range(200_000): bytes(int(1e3))\n"
+        "print(flush=True)\ninput()\ndown(30)\nprint(flush=True)\n",
     )
-    with started(BINARY, "--", SYSTEM_PYTHON, program, cwd=tmp_path) as profiler:
+    with started(BINARY, "--no-preload", "--", SYSTEM_PYTHON, program, cwd=tmp_path) as profiler:
         profiler.stdout.readline()
         profiler.send_signal(signal.SIGSTOP)
         profiler.stdin.write("\n")
         profiler.stdin.flush()
-        time.sleep(2)
+        profiler.stdout.readline()
         profiler.send_signal(signal.SIGCONT)
         report, _ = profiler.communicate(timeout=TIMEOUT)
     trust = saved(tmp_path).trust
@@ -262,7 +285,7 @@ def test_a_full_table_of_processes_is_counted_and_shown(tmp_path):
     lost = saved(tmp_path).trust["lost"]["process_events"]
     assert lost >= spawns - entries // 2
     assert f"{lost} process events" in " ".join(report.split())
-    assert saved(tmp_path).sum("nap", "wait_sec") >= 0.29
+    check_nap(saved(tmp_path), 0.3)
 
 
 def test_the_git_commit_is_recorded(tmp_path):
@@ -299,7 +322,9 @@ class TestRefusals:
     def test_an_old_interpreter_by_name(self, tmp_path, python):
         nap = [python.path, "-c", "import time; time.sleep(0.8)"]
         self.check(run("--", *nap, cwd=tmp_path), 125, f"CPython {python}", "not supported")
-        with started(*nap) as target:
+        waiter = "import os; os.write(1, b'\\n'); os.read(0, 1)"
+        with started(python.path, "-c", waiter) as target:
+            target.stdout.readline()
             self.check(run("-p", target.pid, cwd=tmp_path), 1, f"CPython {python}", "not supported")
 
     def test_a_future_interpreter_by_name(self, tmp_path):

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from harness import MEASURES, SYSTEM_PYTHON, Profile, each_python, launch, run
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -29,22 +30,38 @@ def test_tricky_code(tmp_path, python):
     profile = launch(tmp_path, python, "tricky_code.py", directory)
 
     for mark in ("generator", "deep", "latin", "han", "astral", "init", "lambda", "exec"):
-        assert profile.sum(mark, "wait_sec") > 0.9 * NAP, mark
-    assert profile.sum("under_library", "wait_sec") > 0.9 * NAP
+        with measured():
+            assert profile.sum(mark, "wait_sec") > 0.9 * NAP, mark
+    with measured():
+        assert profile.sum("under_library", "wait_sec") > 0.9 * NAP
     for name in ("generator", "recurse", "größe", "計算", "𠮷", "__init__", "folded"):
-        assert profile.function(name)["wait_sec"] > 0.9 * NAP, name
+        with measured():
+            assert profile.function(name)["wait_sec"] > 0.9 * NAP, name
     for number in range(30):
         path = directory / f"made_{number:02}.py"
-        assert waiting_lines(profile, path, 0.009) == [number % 3 + 1]
-    assert waiting_lines(profile, directory / "same.py", 0.009) == list(range(2, 12))
-    assert waiting_lines(profile, directory / "long_module.py", 0.9 * NAP) == [50_000]
-    assert waiting_lines(profile, directory / "данные.py", 0.9 * NAP) == [2]
+        with measured():
+            assert waiting_lines(profile, path, 0.009) == [number % 3 + 1]
+    with measured():
+        assert waiting_lines(profile, directory / "same.py", 0.009) == list(range(2, 12))
+        assert waiting_lines(profile, directory / "long_module.py", 0.9 * NAP) == [50_000]
+        assert waiting_lines(profile, directory / "данные.py", 0.9 * NAP) == [2]
 
     frames = profile.ours["frames"]
     stacks = [[frames[at]["function"] for at in s["frames"]] for s in profile.ours["stacks"]]
     deepest = max(stacks, key=lambda stack: stack.count("recurse"))
     assert deepest == ["<module>", "<lambda>", *["recurse"] * 1001]
     assert "__init__" not in {os.path.basename(frame["file"]) for frame in frames}
+
+
+@each_python()
+def test_new_code_at_an_old_address_when_stacks_are_rationed(tmp_path, python):
+    made = tmp_path / "made.py"
+    made.write_text("\n" * 21)
+    profile = launch(tmp_path, python, "spent_budget.py", made)
+    with measured():
+        assert any("switched too often" in note for note in profile.trust["notes"])
+        # A sleep never blocks if its CPU is taken away until past its deadline.
+        assert waiting_lines(profile, made, 1e-6) == list(range(2, 22))
 
 
 def test_a_stack_past_the_limit_is_counted(tmp_path):
@@ -54,7 +71,8 @@ def test_a_stack_past_the_limit_is_counted(tmp_path):
         "def down(n):\n    if n: return down(n - 1)\n    time.sleep(0.1)  # @leaf\ndown(5000)\n"
     )
     profile = launch(tmp_path, SYSTEM_PYTHON, program)
-    assert profile.sum("leaf", "wait_sec") > 0.09
+    with measured():
+        assert profile.sum("leaf", "wait_sec") > 0.09
     assert profile.trust["lost"]["stacks_truncated"] > 0
 
 
@@ -64,7 +82,8 @@ def test_a_relative_path_survives_chdir(tmp_path, python):
     program.write_text("import os, time\nos.chdir('/')\ntime.sleep(0.1)  # @nap\n")
     assert run("-o", "p.json", "--", python.path, "moves.py", cwd=tmp_path).returncode == 0
     (line,) = Profile(tmp_path / "p.json", program).lines("nap")
-    assert line["wait_sec"] > 0.09
+    with measured():
+        assert line["wait_sec"] > 0.09
     assert line["line"].startswith("time.sleep")
 
 
@@ -73,7 +92,8 @@ def test_legacy_encodings_in_source_and_path(tmp_path):
     program.write_bytes(b"# coding: latin-1\r\nimport time\r\ntime.sleep(0.1)  # \xe9t\xe9\r\n")
     (file,) = launch(tmp_path, SYSTEM_PYTHON, program).json["files"].values()
     assert file["lines"][2]["line"] == "time.sleep(0.1)  # été\n"
-    assert file["lines"][2]["wait_sec"] > 0.09
+    with measured():
+        assert file["lines"][2]["wait_sec"] > 0.09
 
 
 def test_code_that_keeps_being_compiled_stays_on_its_lines(tmp_path):
@@ -85,8 +105,9 @@ def test_code_that_keeps_being_compiled_stays_on_its_lines(tmp_path):
         "kept = bytes(8 << 20)  # @after\n"
     )
     profile = launch(tmp_path, SYSTEM_PYTHON, program, options=["--exact"])
-    assert profile.sum("after", "held_mb") == pytest.approx(8, rel=0.01)
-    assert profile.trust["lost"]["stacks_unreadable"] < 20
+    with measured():
+        assert profile.sum("after", "held_mb") == pytest.approx(8, rel=0.01)
+        assert profile.trust["lost"]["stacks_unreadable"] < 20
 
 
 class TestScope:
@@ -129,9 +150,10 @@ class TestScope:
             for path in profile.json["files"]
             for line in waiting_lines(profile, path, 0.09)
         }
-        assert found == set(expected.split())
-        assert profile.ours["outside"]["wait_sec"] > 0.09 * (4 - len(found)) - 1e-9
         assert not profile.trust["scope_widened"]
+        with measured():  # any line may wait as long for a CPU or a disk
+            assert found == set(expected.split())
+            assert profile.ours["outside"]["wait_sec"] > 0.09 * (4 - len(found)) - 1e-9
 
     def test_it_widens_when_nearly_everything_is_outside(self, tmp_path):
         command = [SYSTEM_PYTHON, "-m", "timeit", "-n", "3000", "sum(range(3000))"]

@@ -5,7 +5,7 @@ import math
 
 import pytest
 from harness import PROGRAMS, SYSTEM_PYTHON, Profile, run
-from made_profiles import FIXTURE, make, save
+from made_profiles import FIXTURE, make, sampled_profile, save
 
 SOURCE = "def work():\n    step()  # cpu=1 mb=10 leak=2\nwork()\n"
 NOT_SUMS = ("peak", "avg", "max", "mean")
@@ -19,6 +19,8 @@ def merge(directory, profiles):
 
 
 def total(rows, field):
+    if "error" in field:
+        return pytest.approx(math.hypot(*(row.get(field, 0) for row in rows)), abs=1e-4)
     return round(math.fsum(row.get(field, 0) for row in rows), 6)
 
 
@@ -130,3 +132,24 @@ def test_real_profiles_keep_their_native_frames_and_timelines(tmp_path):
 
     assert native_names(whole.json) == native_names(parts[0]) | native_names(parts[1]) != set()
     assert charted_sec(whole.json) == pytest.approx(sum(map(charted_sec, parts)), rel=0.02)
+
+
+def test_errors_add_in_quadrature(tmp_path):
+    parts = [sampled_profile() for _ in range(4)]
+    whole, _ = merge(tmp_path, parts)
+    assert_sums(whole.json, parts)
+    assert (whole.ours["totals"]["malloc_error_mb"], whole.ours["totals"]["held_error_mb"]) == (
+        10,
+        6,
+    )
+    assert whole.trust["allocation_source"] == "preload"
+    assert "copy_mb" not in whole.trust["lower_bounds"]
+
+
+def test_a_sum_promises_no_more_than_its_parts(tmp_path):
+    whole, _ = merge(tmp_path, [sampled_profile(), make(SOURCE)])
+    assert whole.trust["allocation_source"] == "probes"
+    assert whole.trust["differences"] == ["whether small allocations were sampled"]
+    whole, _ = merge(tmp_path, [sampled_profile(from_user_space=True), sampled_profile()])
+    assert whole.trust["allocation_source"] == "preload"
+    assert "copy_mb" in whole.trust["lower_bounds"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import CPU, MEASURES, SYSTEM_PYTHON, each_python, launch, run
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -37,12 +38,15 @@ def test_stripped_libraries_are_unwound_to_the_python_line(tmp_path, record_prop
         profile, "numpy", lambda frame: frame["file"] == os.path.realpath(SYSTEM_PYTHON)
     )
     record_property("shares", f"deflate {deflate:.3f}, numpy {numpy:.3f}, its caller {called:.3f}")
-    assert min(deflate, numpy, called) > 0.9
+    with measured():
+        assert min(deflate, numpy, called) > 0.9
     assert share_with(profile, "zlib", lambda frame: "numpy" in frame["file"]) == 0
-    assert (
-        share_with(profile, "zlib", lambda frame: re.match(r"libz.*\+0x", frame["function"])) > 0.5
-    )
-    assert profile.sum("zlib", *CPU) == pytest.approx(profile.truth["squeeze"], rel=0.1)
+    with measured():
+        assert (
+            share_with(profile, "zlib", lambda frame: re.match(r"libz.*\+0x", frame["function"]))
+            > 0.5
+        )
+        assert profile.sum("zlib", *CPU) == pytest.approx(profile.truth["squeeze"], rel=0.1)
 
 
 @each_python(lambda python: python.has_numpy)
@@ -53,7 +57,8 @@ def test_lines_have_their_leaves_by_default(tmp_path, python):
         (line,) = profile.lines(mark)
         leaves = line["native_leaves"]
         assert Path(leaves[0]["module"]).name.startswith(library)
-        assert 0.5 < sum(leaf["seconds"] for leaf in leaves) / line["native_sec"] < 1.001
+        with measured():
+            assert 0.5 < sum(leaf["seconds"] for leaf in leaves) / line["native_sec"] < 1.001
     assert "Native code" in run("view", profile.path).stdout
 
 
@@ -67,9 +72,13 @@ def test_a_timeline_shows_what_happened_when(tmp_path, options):
     profile = launch(tmp_path, SYSTEM_PYTHON, program, options=options)
     (thread,) = profile.ours["threads"]
     slices, length = thread["slices"], profile.ours["slice_sec"]
-    assert sum(s[1] for s in slices) == pytest.approx(thread["native_sec"], rel=0.01)
-    assert sum(s[3] for s in slices) == pytest.approx(thread["wait_sec"], rel=0.02)
+    with measured():
+        assert sum(s[1] for s in slices) == pytest.approx(thread["native_sec"], rel=0.01)
+        assert sum(s[3] for s in slices) == pytest.approx(thread["wait_sec"], rel=0.02)
     asleep = slices[-int(0.5 / length) : -int(0.2 / length)]
-    assert sum(s[3] for s in asleep) == pytest.approx(len(asleep) * length, rel=0.02)
-    (stack,) = {s[6] for s in asleep}
+    with measured():
+        assert sum(s[3] for s in asleep) == pytest.approx(len(asleep) * length, rel=0.02)
+        # The window is counted from the end, so an exit that is held up reaches into it.
+        assert len({s[6] for s in asleep}) == 1
+    stack = asleep[0][6]
     assert profile.ours["frames"][profile.ours["stacks"][stack]["frames"][-1]]["line"] == 4

@@ -8,8 +8,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from browser import Browser
+from browser import Chromium
 from harness import BINARY, ENVIRONMENT, MEASURES, ROOT, SYSTEM_PYTHON, TIMEOUT, with_sudo_policy
+from tolerance import measured
 
 pytestmark = MEASURES
 NOBODY = 65534
@@ -71,9 +72,16 @@ def first_under(title, cell):
     return cell["text/plain"].split(title)[1].splitlines()[1]
 
 
+def check_hottest(cell, source):
+    """A line that fills fresh memory can take as long, if the host is slow to provide the pages."""
+    hottest = first_under("Hottest lines", cell)
+    with measured():
+        assert source in hottest
+
+
 def check_inline_page(path, output):
     path.write_text(f'<meta charset="utf-8">{output}')
-    with Browser() as browser:
+    with Chromium() as browser:
         browser.open(path)
         browser.driver.switch_to.frame(0)
         assert "import zlib" not in browser.one(".content").text
@@ -94,7 +102,6 @@ def test_the_demo_shows_the_hot_line_and_the_allocation(tmp_path, record_propert
     record_property(
         "lines", [first_under(title, cell) for title in ("Hottest lines", "Most memory")]
     )
-    assert "packed = zlib.compress(log, 9)" in first_under("Hottest lines", cell)
     assert re.search(r"95\.4M.*log = b", first_under("Most memory", cell))
     check_inline_page(tmp_path / "cell.html", cell["text/html"])
     assert "modified" not in cell["text/plain"] and "run_cell_magic" not in cell["text/plain"]
@@ -103,15 +110,16 @@ def test_the_demo_shows_the_hot_line_and_the_allocation(tmp_path, record_propert
     assert after["value"] == f"(100000000, {sum(i * i % 7 for i in range(5_000_000))})"
     assert failing["error"] == "KeyError" and "i * i" in first_under("Hottest lines", failing)
     assert "--frobnicate" in mistaken["stderr"] and "stdout" not in mistaken
+    check_hottest(cell, "packed = zlib.compress(log, 9)")
 
 
-SMALL = "%load_ext scalene_bpf", "%%scalene\nkept = bytes(40 << 20)\nsum(range(20_000_000))"
+SMALL = "%load_ext scalene_bpf", "%%scalene\nkept = b'x' * (40 << 20)\nsum(range(20_000_000))"
 
 
 def test_an_unprivileged_kernel_gets_time_and_is_told_what_is_missing():
     _, cell = execute(*SMALL, sudo_policy="PASSWD: /bin/false")
-    assert "sum(range(20_000_000))" in first_under("Hottest lines", cell)
     assert "memory by line" in cell["stderr"]
+    check_hottest(cell, "sum(range(20_000_000))")
 
 
 def test_with_sudo_it_gets_memory_too():

@@ -17,6 +17,7 @@ from harness import (
     ENVIRONMENT,
     MEASURES,
     PROGRAMS,
+    PYPI,
     ROOT,
     SYSTEM_PYTHON,
     TIMEOUT,
@@ -27,6 +28,7 @@ from harness import (
     run,
     started,
 )
+from tolerance import measured
 
 pytestmark = MEASURES
 PACKAGE = ROOT / "user/python"
@@ -54,7 +56,8 @@ def functions_of(profile):
 def check_only_marked(profile, marked):
     assert functions_of(profile) == marked and list(profile.json["files"]) == [str(profile.program)]
     plain = sum(profile.function("plain")[field] for field in CPU)
-    assert plain == pytest.approx(profile.truth["plain"], rel=0.1)
+    with measured():
+        assert plain == pytest.approx(profile.truth["plain"], rel=0.1)
 
 
 @each_python()
@@ -96,9 +99,11 @@ def test_only_the_regions_are_reported(tmp_path, record_property, how):
     record_property(
         "ms", f"outside {1000 * strays:.1f}, off by {[round(1000 * e, 1) for e in errors]}"
     )
-    assert strays < 0.003 and max(map(abs, errors)) < 0.015
+    with measured():
+        assert strays < 0.003 and max(map(abs, errors)) < 0.015
     assert profile.sum("before", "n_malloc_mb") == 0
-    assert profile.sum("allocated", "n_malloc_mb") == pytest.approx(50, abs=1)
+    with measured():
+        assert profile.sum("allocated", "n_malloc_mb") == pytest.approx(50, abs=1)
     assert list(profile.json["files"]) == [str(profile.program)]
 
     so_far = Profile(saved, profile.program)
@@ -119,7 +124,8 @@ def test_scalenes_own_calls_run_unchanged(tmp_path, source):
     work, program = "sum(range(10_000_000))  # @", tmp_path / "job.py"
     program.write_text(f"{work}outside\n{source.format(work + 'inside')}\n{work}outside\n")
     profile = launch(tmp_path, SYSTEM_PYTHON, program, options=["--off"])
-    assert profile.sum("inside", *CPU) > 0.02 and profile.sum("outside", *CPU) < 0.003
+    with measured():
+        assert profile.sum("inside", *CPU) > 0.02 and profile.sum("outside", *CPU) < 0.003
 
 
 def test_save_has_the_programs_rights_and_a_failure_does_not_end_it():
@@ -137,6 +143,14 @@ def test_save_has_the_programs_rights_and_a_failure_does_not_end_it():
         assert "not-mine.txt: Permission denied" in result.stderr and "odd.xyz" in result.stderr
         assert (directory / "mine.txt").stat().st_uid == NOBODY
         assert {path.name for path in directory.rglob("*")} == {"mine.txt", "roots", "p.json"}
+
+
+def test_save_writes_either_form_of_the_profile(tmp_path):
+    source = "import scalene_bpf as s; s.stop(); s.save('a.json'); s.save('a.sbpf')"
+    run("-o", "p.json", "--", SYSTEM_PYTHON, "-c", source, cwd=tmp_path)
+    whole, compact = (run("view", name, cwd=tmp_path).stdout for name in ("a.json", "a.sbpf"))
+    assert whole == compact and "Time" in compact
+    assert (tmp_path / "a.sbpf").read_bytes().startswith(b"\x1f\x8b")
 
 
 @pytest.mark.usefixtures("installed")
@@ -236,11 +250,15 @@ def test_the_next_launch_removes_the_hook_of_a_killed_profiler(tmp_path):
         run(*command, input="\n")
 
 
-@pytest.mark.parametrize("source", [ROOT, PACKAGE], ids=["root", "package"])
-def test_pip_installs_it_offline(tmp_path, source):
-    install = ["-m", "pip", "install", "--no-index", "--target", tmp_path / "site", source]
-    result = python(*install)
+@pytest.mark.skipif(not PYPI.exists(), reason=".ci/run installs flit_core")
+def test_installed_alone_it_finds_the_checkouts_build(tmp_path):
+    offline = ["--no-index", "--no-build-isolation"]
+    result = python(
+        "-m", "pip", "install", *offline, "--target", tmp_path / "site", PACKAGE, path=PYPI
+    )
     assert result.returncode == 0, result.stderr
+    version = run("--version").stdout.split()[1]
+    assert (tmp_path / f"site/scalene_bpf-{version}.dist-info/licenses/LICENSE").exists()
     assert (tmp_path / "site/scalene_bpf/py.typed").exists()
     (tmp_path / "job.py").write_text("import sys; print(sys.executable)")
     environment = {**ENVIRONMENT, "PYTHONPATH": str(tmp_path / "site")}

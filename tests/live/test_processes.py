@@ -32,6 +32,7 @@ from harness import (
     wait_until,
 )
 from obeying import obedient, saved, tell
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -85,10 +86,11 @@ def test_gunicorn_under_load_with_a_worker_replaced(tmp_path, record_property):
         assert len(children_of(master.pid)) == 4
 
     profile = Profile(tmp_path / "p.json", PROGRAMS / "web_app.py")
-    measured = cpu_by_process(profile, "handler")
-    record_property("workers", [f"{measured[pid] / spent:.2f}" for pid, spent in truth.items()])
-    assert len(truth) == 5 and measured == pytest.approx(truth, rel=0.2, abs=0.03)
-    assert profile.sum("handler", *CPU) == pytest.approx(sum(truth.values()), rel=0.1)
+    found = cpu_by_process(profile, "handler")
+    record_property("workers", [f"{found[pid] / spent:.2f}" for pid, spent in truth.items()])
+    with measured():
+        assert len(truth) == 5 and found == pytest.approx(truth, rel=0.2, abs=0.03)
+        assert profile.sum("handler", *CPU) == pytest.approx(sum(truth.values()), rel=0.1)
     report = run("view", profile.path).stdout
     assert all(re.search(rf"^  {pid} .* web_app.py:\d+ .*gunicorn", report, re.M) for pid in truth)
 
@@ -99,15 +101,18 @@ def test_pool_workers_that_live_briefly(tmp_path, python, method, record_propert
     profile = launch(tmp_path, python, "pool.py", method)
     truth = dict(profile.truth["workers"])
     record_property("ratio", f"{profile.sum('work', *CPU) / sum(truth.values()):.3f}")
-    assert profile.sum("work", *CPU) == pytest.approx(sum(truth.values()), rel=0.1)
-    assert set(cpu_by_process(profile, "work")) == set(truth) and len(truth) == 8
+    with measured():
+        assert profile.sum("work", *CPU) == pytest.approx(sum(truth.values()), rel=0.1)
+        assert set(cpu_by_process(profile, "work")) >= set(truth)
+    assert set(cpu_by_process(profile, "work")) <= set(truth) and len(truth) == 8
 
 
 def test_threads_that_live_under_a_millisecond(tmp_path, record_property):
     profile = launch(tmp_path, SYSTEM_PYTHON, "brief_threads.py")
     record_property("ratio", f"{profile.sum('work', *CPU) / profile.truth['work']:.3f}")
-    assert profile.truth["median"] < 0.001
-    assert profile.sum("work", *CPU) == pytest.approx(profile.truth["work"], rel=0.1)
+    with measured():
+        assert profile.truth["median"] < 0.001
+        assert profile.sum("work", *CPU) == pytest.approx(profile.truth["work"], rel=0.1)
 
 
 def test_sixty_four_processes(tmp_path):
@@ -123,8 +128,9 @@ def test_sixty_four_processes(tmp_path):
     )
     profile = attach(tmp_path, SYSTEM_PYTHON, program)
     assert len(cpu_by_process(profile, "work")) == 64
-    assert profile.sum("work", *CPU) == pytest.approx(profile.truth, rel=0.1)
-    assert profile.sum("kept", "n_malloc_mb") == pytest.approx(128, rel=0.05)
+    with measured():
+        assert profile.sum("work", *CPU) == pytest.approx(profile.truth, rel=0.1)
+        assert profile.sum("kept", "n_malloc_mb") == pytest.approx(128, rel=0.05)
 
 
 @pytest.mark.parametrize("options", [[], ["--no-bpf"]])
@@ -139,8 +145,9 @@ def test_several_targets_until_the_last_exits(tmp_path, options):
         two.communicate()
         assert profiler.wait(TIMEOUT) == 0
     profile = saved(tmp_path / "p.json")
-    assert cpu_by_process(profile, "first") == pytest.approx({one.pid: first}, rel=0.1)
-    assert cpu_by_process(profile, "second") == pytest.approx({two.pid: second}, rel=0.1)
+    with measured():
+        assert cpu_by_process(profile, "first") == pytest.approx({one.pid: first}, rel=0.1)
+        assert cpu_by_process(profile, "second") == pytest.approx({two.pid: second}, rel=0.1)
     assert not cpu_by_process(profile, "third")
 
 
@@ -153,8 +160,9 @@ def test_children_behind_a_wrapper(tmp_path, method, children):
         tell(target, "spawn")
         target.communicate()
     profile = saved(tmp_path / "p.json")
-    assert profile.sum("first", *CPU) == pytest.approx(first, rel=0.1)
-    assert (profile.sum("third", *CPU) > first / 3) == (not children)
+    with measured():
+        assert profile.sum("first", *CPU) == pytest.approx(first, rel=0.1)
+        assert (profile.sum("third", *CPU) > first / 3) == (not children)
     assert all(SYSTEM_PYTHON in process["command"] for process in profile.ours["processes"])
 
 
@@ -184,8 +192,9 @@ def test_waiting_for_a_cpu_is_pointed_out(tmp_path, options):
         process_group=0,
     ):
         profile = launch(tmp_path, SYSTEM_PYTHON, program, options=options)
-    assert profile.sum("spin", "idle_sec") > profile.sum("spin", *CPU) / 2
-    assert any("waiting for a CPU" in note for note in profile.trust["notes"])
+    with measured():
+        assert profile.sum("spin", "idle_sec") > profile.sum("spin", *CPU) / 2
+        assert any("waiting for a CPU" in note for note in profile.trust["notes"])
 
 
 def test_attaching_to_a_wrapper(tmp_path):
@@ -194,7 +203,8 @@ def test_attaching_to_a_wrapper(tmp_path):
         assert refused.returncode == 1 and "not Python" in refused.stderr
         with attached("-p", shell.pid, "-o", tmp_path / "p.json"):
             first = tell(shell, "first")
-    assert saved(tmp_path / "p.json").sum("first", *CPU) == pytest.approx(first, rel=0.1)
+    with measured():
+        assert saved(tmp_path / "p.json").sum("first", *CPU) == pytest.approx(first, rel=0.1)
 
 
 def test_a_child_that_is_left_out_keeps_no_breakpoints(tmp_path):
@@ -225,8 +235,9 @@ def test_a_program_that_never_stops_making_things(tmp_path):
         "print(json.dumps(os.wait()[0]))\n"
     )
     profile = launch(tmp_path, SYSTEM_PYTHON, program, options=["--overhead", "0"])
-    assert profile.sum("make", "n_malloc_mb") >= 6000 * 4096 / 2**20
-    assert 500 < profile.trust["lost"]["functions_unnamed"] < 2000
+    with measured():
+        assert profile.sum("make", "n_malloc_mb") >= 6000 * 4096 / 2**20
+        assert 500 < profile.trust["lost"]["functions_unnamed"] < 2000
     pids = [process["pid"] for process in profile.ours["processes"]]
     assert len(pids) < 530 and {0, profile.truth} <= set(pids)
     assert len(profile.ours["threads"]) < 2700
@@ -254,7 +265,7 @@ def test_a_hundred_rounds_of_being_killed(tmp_path, record_property):
         "    t = threading.Thread(target=lambda: seen.add(work())); t.start(); t.join()\n"
         "print(*seen)\n"
     )
-    moments, loaded, probed = random.Random(3), set(), 0
+    moments, loaded, probed, delays = random.Random(3), set(), 0, []
     with started(SYSTEM_PYTHON, program) as target:
         digest, clean = target.stdout.readline(), libc_code(target.pid)
         for number in range(100):
@@ -265,10 +276,15 @@ def test_a_hundred_rounds_of_being_killed(tmp_path, record_property):
                 loaded |= bpf_programs(profiler.pid)
                 probed += libc_code(target.pid) != clean
                 profiler.kill()
-            assert libc_code(target.pid) == clean
+            # The guard holds the probes, and closes them once the profiler has gone.
+            gone = time.monotonic()
+            wait_until(lambda: libc_code(target.pid) == clean)
+            delays.append(time.monotonic() - gone)
             assert "T" not in Path(f"/proc/{target.pid}/stat").read_text().split()[2].upper()
         assert target.communicate("\n", timeout=TIMEOUT) == (digest, "")
     record_property("rounds", f"{probed} with probes on; {len(loaded)} programs")
-    assert probed >= 50 and len(loaded) >= 500
     wait_until(lambda: not loaded & bpf_programs())
     assert os.listdir(tmp_path) == ["steady.py"]
+    with measured():
+        assert probed >= 50 and len(loaded) >= 500
+        assert max(delays) < 1

@@ -5,6 +5,7 @@ import signal
 import pytest
 from harness import BINARY, MEASURES, SYSTEM_PYTHON, TIMEOUT, Profile, run, started
 from made_profiles import Verdict
+from tolerance import measured
 
 pytestmark = MEASURES
 
@@ -49,10 +50,12 @@ def test_the_gate_on_real_runs(tmp_path):
 
     rearranged = "# A comment.\n" + APP.replace(PARSE + LOAD, LOAD + "\n# Another.\n" + PARSE)
     verdict = Verdict(base.path, record(tmp_path / "elsewhere", rearranged)[1].path)
-    assert (verdict.status, verdict.json["runs"]) == (0, {"base": 3, "new": 3})
+    with measured():
+        assert (verdict.status, verdict.json["runs"]) == (0, {"base": 3, "new": 3})
 
     worse = record(tmp_path / "worse", APP.replace("0.1", "0.3").replace("100", "110"))[1]
-    assert Verdict(base.path, worse.path).failures >= {("parse", "cpu"), ("load", "peak")}
+    with measured():
+        assert Verdict(base.path, worse.path).failures >= {("parse", "cpu"), ("load", "peak")}
 
     assert run("merge", base.path, base.path, "-o", tmp_path / "six.json").returncode == 0
     assert Verdict(tmp_path / "six.json", base.path).json["runs"]["base"] == 6
@@ -61,8 +64,12 @@ def test_the_gate_on_real_runs(tmp_path):
 def test_the_gate_without_bpf(tmp_path):
     base = record(tmp_path / "base", APP, "--no-bpf")[1]
     worse = record(tmp_path / "worse", APP.replace("0.1", "0.3"), "--no-bpf")[1]
-    assert Verdict(base.path, worse.path).culprits == {"parse"}
-    assert Verdict(base.path, "--budget", "no leaks").status == 2
+    with measured():
+        assert Verdict(base.path, worse.path).culprits == {"parse"}
+    assert Verdict(base.path, "--budget", "allocated < 1GB").status == 0
+    assert Verdict(base.path, "--budget", "allocated < 1MB").status == 1
+    blind = record(tmp_path / "blind", APP, "--no-bpf", "--no-preload")[1]
+    assert Verdict(blind.path, "--budget", "no leaks").status == 2
 
 
 def test_a_failing_run_leaves_the_earlier_ones(tmp_path):

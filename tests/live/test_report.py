@@ -9,6 +9,7 @@ import unicodedata
 
 import pytest
 from harness import BINARY, ENVIRONMENT, ROOT, SYSTEM_PYTHON, Terminal, run, started
+from made_profiles import sampled_profile, save
 
 FIXTURE = ROOT / "tests/fixtures/format-1.json"
 
@@ -97,3 +98,60 @@ def test_status_line_and_ctrl_c_in_a_real_terminal(bpf, tmp_path):
         terminal.type("C-c")
         screen = terminal.screen_with("wrote scalene-profile.json")
     assert "sum(range(1000))" in screen and "Ctrl-C for the report" not in screen
+
+
+def sampled_report(directory, change=None, **trust):
+    path = save(directory / "p.json", sampled_profile(change, **trust))
+    return run("view", path).stdout
+
+
+def test_sampled_sizes_are_marked_and_exact_ones_are_not(tmp_path):
+    table = sampled_report(tmp_path).split("Most memory")[1].split("\n\n")[0].splitlines()
+    cells = {row.split()[0]: row.split()[1:-1] for row in table[1:]}
+    assert table[0].split()[:6] == ["peak", "held", "±", "alloc", "±", "Py"]
+    assert cells["app.py:2"] == ["100M", "100M", "100M", "0%"]
+    assert cells["app.py:3"] == ["~40.0M", "~40.0M", "8%", "~40.0M", "8%", "0%"]
+    assert cells["app.py:4"] == ["~20.0M", "20.0M", "~800M", "0.5%", "0%"]
+
+
+@pytest.mark.parametrize(
+    ("trust", "said", "unsaid"),
+    [
+        (
+            {},
+            ["5.00M of all that was allocated, and 3.00M of what", "copied", "Probes took"],
+            ["--exact"],
+        ),
+        (
+            {"coverage": {"allocations": 1, "copies": 0.5}},
+            ["copy probes were on for 50%"],
+            ["malloc probes"],
+        ),
+        (
+            {"from_user_space": True, "coverage": {"allocations": 1, "copies": 0}},
+            ["were sampled", "allocated ~"],
+            ["robes", "copied", "Copies", "resident", "--exact"],
+        ),
+    ],
+    ids=["whole", "some copies", "no BPF"],
+)
+def test_a_sampled_launch_says_only_what_is_true_of_it(tmp_path, trust, said, unsaid):
+    report = " ".join(sampled_report(tmp_path, **trust).split())
+    assert [words for words in said if words not in report] == []
+    assert [words for words in unsaid if words in report] == []
+
+
+@pytest.mark.parametrize("source", ["preload", "probes"])
+def test_findings_give_only_advice_that_helps(tmp_path, source):
+    def grow(profile):
+        (file,) = profile["files"].values()
+        leak = {"likelihood": 0.7, "velocity_mb_s": 2, "frames": []}
+        file["leaks"] = {2: {**leak, "evidence": "pages"}, 3: {**leak, "evidence": "blocks"}}
+        profile["scalene_bpf"]["growth"]["velocity_mb_s"] = 1
+
+    coverage = {"allocations": 0.5, "copies": 1}
+    report = " ".join(
+        sampled_report(tmp_path, grow, allocation_source=source, coverage=coverage).split()
+    )
+    assert "app.py:3 keeps ~2.00MB/s" in report
+    assert ("--small-objects" in report) == ("Run with --exact" in report) == (source == "probes")

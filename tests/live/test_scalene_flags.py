@@ -1,5 +1,6 @@
 """Scalene's spellings, each of its flags, and its YAML file."""
 
+import contextlib
 import json
 import os
 import re
@@ -25,6 +26,7 @@ from harness import (
 )
 from test_cli import FIXTURES, only_message
 from test_gpu import stand_in
+from tolerance import measured
 
 PROGRAM = PROGRAMS / "assortment/assorted.py"
 SIBLING = PROGRAMS / "assortment/sibling.py"
@@ -152,7 +154,9 @@ RECORDING = {
     "--profile-only assortment --profile-exclude sibling PROG": lambda r: (
         r.files == {"assorted.py"}
     ),
-    "--cpu-percent-threshold 20 --malloc-threshold 100 PROG": lambda r: r.listed == {"hot", "many"},
+    "--cpu-percent-threshold 20 --malloc-threshold 100 PROG": lambda r: (
+        r.listed == {"hot", "sibling", "many"}
+    ),
     "--web PROG": lambda r: r.wrote(PROFILE, PAGE) and r.opened and is_page(r.text(PAGE)),
     "--no-browser PROG": lambda r: r.wrote(PROFILE, PAGE) and not r.opened,
     "--web --cli PROG": lambda r: r.wrote(PROFILE) and "hot" in r.listed,
@@ -169,6 +173,15 @@ RECORDING = {
     ),
     "run --help-advanced": lambda r: "--use-virtual-time" in r.out and "--save" not in r.out,
 }
+# The rows above that depend on a time or a number of samples.
+TIMED = {
+    "PROG",
+    "--profile-interval 0.1 PROG",
+    "--cpu-sampling-rate 0.01 PROG",
+    "--use-virtual-time PROG",
+    "--no-async --async PROG await",
+    "--cpu-percent-threshold 20 --malloc-threshold 100 PROG",
+}
 
 VIEWING = {
     "--cli": lambda r: {"hot", "quiet", "big", "many", "small"} <= r.listed and r.wrote(),
@@ -180,7 +193,9 @@ VIEWING = {
         ["-r", "--cli --reduced", "--reduced-profile"],
         lambda r: {"hot", "big", "sleep"} <= r.listed and "def hot" not in r.out,
     ),
-    "--cpu-percent-threshold 101": lambda r: r.listed == {"big", "many"} and "Hottest" not in r.out,
+    "--cpu-percent-threshold 101": lambda r: (
+        r.listed == {"hot", "sibling", "big", "many"} and "Hottest" not in r.out
+    ),
     "--malloc-threshold 100": lambda r: (
         re.findall(r"@big|@many", r.out.split("Most memory")[1])[0] == "@many"
     ),
@@ -206,7 +221,8 @@ def test_selectors(tmp_path, flags):
 @pytest.mark.parametrize("words", [pytest.param(words, marks=MEASURES) for words in RECORDING])
 def test_recording(tmp_path, words):
     result = Run(tmp_path, words)
-    assert RECORDING[words](result), result.out[:6000]
+    with measured() if words in TIMED else contextlib.nullcontext():
+        assert RECORDING[words](result), result.out[:6000]
 
 
 @pytest.mark.parametrize("flags", [pytest.param(flags, marks=MEASURES) for flags in VIEWING])
@@ -282,19 +298,22 @@ def test_a_config_file_sets_any_option_and_the_command_line_wins(tmp_path):
     assert 'c.yaml:11: unknown key "colour"' in alone.notes[0]
     (tmp_path / "from-file.json").rename(tmp_path / PROFILE)
     assert (alone.files, alone.callers, alone.measures) == ({"assorted.py"}, False, {"memory"})
-    assert alone.profile.trust["samples"] < 120 and alone.profile.sum("await", "await_sec") == 0
+    with measured():
+        assert alone.profile.trust["samples"] < 120 and alone.profile.sum("await", "await_sec") == 0
 
     flags = f"--stacks --cpu-only --profile-exclude nothing -o {PROFILE} --cpu-sampling-rate 0.001"
     overruled = Run(tmp_path, f"{flags} --config c.yaml PROG")
     assert overruled.wrote("c.yaml", PROFILE) and overruled.files == {"assorted.py", "sibling.py"}
     assert overruled.callers and not overruled.measures
-    assert overruled.profile.trust["samples"] > 200
+    with measured():
+        assert overruled.profile.trust["samples"] > 200
 
 
 @pytest.mark.parametrize(
     "text",
     [
         b"column-width: 50\ncpu-only: true\noutfile: profile.json",
+        b"column-width: 50\noutfile: profile.sbpf",
         b"\xef\xbb\xbf# narrow\r\nColumn_Width :  '50'  # here\r\n\r\n",
         b"---\n--column-width: 50\n...\n",
         b'{"column-width": 50}',
@@ -348,3 +367,9 @@ def test_a_bad_config_file_is_refused_with_its_line(tmp_path, text, phrase):
 def test_mistakes_in_scalenes_spelling(tmp_path, words, phrase):
     arguments = words.replace("PROG", str(PROGRAM)).split()
     assert phrase in only_message(run(*arguments, cwd=tmp_path), 125)
+
+
+@pytest.mark.parametrize("name", ["saved.json", "saved.sbpf"])
+def test_a_profile_is_not_run_as_a_script(tmp_path, name):
+    assert run("view", FIXTURES[0], "-o", name, cwd=tmp_path).returncode == 0
+    assert "not a Python script" in only_message(run(name, cwd=tmp_path), 2)

@@ -24,8 +24,9 @@ from harness import (
     launch,
     run,
     started,
+    wait_until,
 )
-from reruns import MAY_RERUN
+from tolerance import measured
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -50,6 +51,12 @@ def profiling(tmp_path, pid, *options):
         profiler.terminate()
         _, errors = profiler.communicate(timeout=TIMEOUT)
         assert profiler.returncode == 0, errors
+
+
+def wait_until_blocked(pid):
+    """The kernel names its system call only once it has left the CPU."""
+    status, call = Path(f"/proc/{pid}/status"), Path(f"/proc/{pid}/syscall")
+    wait_until(lambda: "State:\tS" in status.read_text() and call.read_text() != "running\n")
 
 
 def mappings(pid):
@@ -110,7 +117,7 @@ def test_a_forged_choice_of_memcpy_gets_no_probe(tmp_path, instructions):
     code = "import ctypes as c; print(c.cast(c.CDLL(None).memmove, c.c_void_p).value, flush=True)"
     with python(f"{code}; input()") as target:
         real, forged = (struct.pack("Q", int(target.said) + step) for step in (0, 1))
-        time.sleep(0.1)  # until it is blocked, after which it copies nothing
+        wait_until_blocked(target.pid)  # after which it copies nothing
         with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
             for start, end, rights, _, path in mappings(target.pid):
                 if path.endswith("/libc.so.6") and "x" not in rights:
@@ -149,7 +156,8 @@ def has_trapped(pid):
 def test_a_bystander_never_traps(tmp_path):
     with python(CHURN) as earlier, python(CHURN) as target:
         with profiling(tmp_path, target.pid), python(CHURN) as later:
-            assert breakpoints(target.pid) and has_trapped(target.pid)
+            assert breakpoints(target.pid)
+            wait_until(lambda: has_trapped(target.pid))
             for bystander in (earlier, later):
                 assert not breakpoints(bystander.pid) and not has_trapped(bystander.pid)
         assert not has_trapped(earlier.pid)
@@ -167,9 +175,8 @@ def test_a_child_that_is_left_out_does_not_keep_its_parents_probes(tmp_path):
         target.stdin.write("\n")
         target.stdin.flush()
         child = int(target.stdout.readline())
-        time.sleep(1)
+        wait_until(lambda: not breakpoints(child), seconds=10)
         assert breakpoints(target.pid)
-        assert not breakpoints(child)
 
 
 @pytest.mark.parametrize("options", [[], ["--native"], ["--no-bpf"]], ids=str)
@@ -185,7 +192,7 @@ def test_an_attached_process_is_never_stopped_signalled_or_woken(tmp_path, optio
 
     block_all = "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())"
     with python(f"{block_all}; {BLOCKED}") as target:
-        time.sleep(0.3)
+        wait_until_blocked(target.pid)
         before = state()
         result = run(*options, "--duration", "0.3", "-p", target.pid, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
@@ -227,6 +234,7 @@ def test_no_name_leads_out_of_a_containers_root(tmp_path, capture, how):
     names = [*ways, *(f"/app/{number}.py" for number in range(len(ways))), "/app/fair.py"]
     (root / "app/main.py").write_text(
         "import measuring, time\nmeasuring.wait_for_profiler()\n"
+        "time.sleep(0.4)\n"  # behind a wrapper, a launch finds the interpreter as it runs
         f"for name in {names}: exec(compile('time.sleep(0.02)', name, 'exec'))\n"
     )
     profile = capture(tmp_path, [*inside(root, how), SYSTEM_PYTHON, "/app/main.py"])
@@ -283,13 +291,13 @@ def test_a_damaged_file_under_the_name_of_libpython(tmp_path):
             assert target.poll() is None
 
 
-@MAY_RERUN
 @pytest.mark.parametrize("options", [[], ["--no-bpf"]], ids=str)
 @each_python(
     lambda python: python.version[:2] in [(3, 9), (3, 11), (3, 14)] and not python.free_threaded
 )
 def test_a_target_that_damages_its_frames_and_code(tmp_path, python, options):
     profile = launch(tmp_path, python, "vandal.py", options=options)
-    assert profile.sum("work", *CPU) == pytest.approx(profile.truth["work"], rel=0.35)
+    with measured():
+        assert profile.sum("work", *CPU) == pytest.approx(profile.truth["work"], rel=0.35)
     assert profile.trust["lost"]["stacks_truncated"] > 0  # the cycle
     assert profile.trust["lost"]["stacks_unreadable"] > 0

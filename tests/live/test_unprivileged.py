@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 
 import pytest
 from harness import (
@@ -25,9 +26,8 @@ from harness import (
     started,
     with_sudo_policy,
 )
-from reruns import MAY_RERUN
+from tolerance import measured
 
-pytestmark = MAY_RERUN
 SAMPLER = ["--no-bpf"]
 
 
@@ -51,20 +51,26 @@ def test_the_readme_example_with_no_rights(public, unprivileged, record_property
     result = run("-o", "p.json", "--", SYSTEM_PYTHON, "example.py", **unprivileged)
     assert result.returncode == 0
     notice, _ = result.stderr.splitlines()
-    assert all(phrase in notice for phrase in ("without BPF", "memory by line", "--sudo"))
+    assert "without BPF" in notice and "--sudo" in notice and "memory by line" not in notice
     profile = Profile(public / "p.json", output=result.stdout)
     for name, column in dict(count="python_sec", pack="native_sec").items():
         function = profile.function(name)
         seconds = sum(function[field] for field in CPU)
         record_property(name, f"{seconds / profile.truth[name]:.3f} of the truth")
-        assert seconds == pytest.approx(profile.truth[name], rel=0.1)
-        assert function[column] > 0.6 * seconds
+        with measured():
+            assert seconds == pytest.approx(profile.truth[name], rel=0.1)
+            assert function[column] > 0.6 * seconds
     lines = profile.json["files"][str(public / "example.py")]["lines"]
     (nap,) = (line for line in lines if line["line"].startswith("time.sleep(0.3)"))
-    assert nap["wait_sec"] == pytest.approx(0.3, rel=0.1) and nap["idle_sec"] > 0.25
+    with measured():
+        assert nap["wait_sec"] == pytest.approx(0.3, rel=0.1) and nap["idle_sec"] > 0.25
     # The text and its copy, of 100 million bytes each, and a million strings.
-    assert 2e8 / 2**20 + 50 < profile.json["max_footprint_mb"] < 2e8 / 2**20 + 100
-    assert profile.trust["from_user_space"] and not profile.json["memory"]
+    with measured():
+        assert 2e8 / 2**20 + 50 < profile.json["max_footprint_mb"] < 2e8 / 2**20 + 100
+    assert profile.trust["from_user_space"] and profile.json["memory"]
+    for start in "log = ", "padded = ":
+        (line,) = (line for line in lines if line["line"].lstrip().startswith(start))
+        assert line["n_peak_mb"] == pytest.approx(1e8 / 2**20, rel=0.01)
 
 
 def test_require_bpf_refuses_before_the_program_runs(public, unprivileged):
@@ -81,7 +87,8 @@ def test_the_status_is_the_programs(public, unprivileged, ending, status):
         "--", SYSTEM_PYTHON, "-c", f"import os, time; time.sleep(0.2); {ending}", **unprivileged
     )
     assert result.returncode == status
-    assert Profile(public / "scalene-profile.json").ours["totals"]["wait_sec"] > 0.18
+    with measured():
+        assert Profile(public / "scalene-profile.json").ours["totals"]["wait_sec"] > 0.18
 
 
 @each_python()
@@ -95,24 +102,29 @@ def test_each_kind_of_time(tmp_path, python, record_property):
         record_property(
             mark, f"{seconds / profile.truth[mark]:.3f} of the truth, {share:.1%} in {column}"
         )
-        assert seconds == pytest.approx(profile.truth[mark], rel=0.1)
+        with measured():
+            assert seconds == pytest.approx(profile.truth[mark], rel=0.1)
         # The kernel itself only estimates its share, by its own slow tick.
-        assert share > (0.5 if column == "kernel_sec" else 0.9)
-    assert profile.sum("sleep", "wait_sec") == pytest.approx(profile.truth["sleep"], rel=0.1)
+        with measured():
+            assert share > (0.5 if column == "kernel_sec" else 0.9)
+    with measured():
+        assert profile.sum("sleep", "wait_sec") == pytest.approx(profile.truth["sleep"], rel=0.1)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_pool_workers(tmp_path, method):
     profile = launch(tmp_path, SYSTEM_PYTHON, "pool.py", method, options=SAMPLER)
     truth = dict(profile.truth["workers"])
-    assert profile.sum("work", *CPU) == pytest.approx(sum(truth.values()), rel=0.15)
-    assert set(truth) <= {process["pid"] for process in profile.ours["processes"]}
+    with measured():
+        assert profile.sum("work", *CPU) == pytest.approx(sum(truth.values()), rel=0.15)
+        assert set(truth) <= {process["pid"] for process in profile.ours["processes"]}
 
 
 def test_time_in_threads_too_brief_to_see_is_owned_up_to(tmp_path):
     profile = launch(tmp_path, SYSTEM_PYTHON, "brief_threads.py", options=SAMPLER)
     (missing,) = (float(note.split()[1]) for note in profile.trust["notes"] if "is missing" in note)
-    assert missing + sum(profile.ours["totals"][field] for field in CPU) > profile.truth["work"]
+    with measured():
+        assert missing + sum(profile.ours["totals"][field] for field in CPU) > profile.truth["work"]
 
 
 @pytest.mark.usefixtures("bpf")
@@ -152,9 +164,10 @@ class TestSudo:
             and "SUDO_UID" not in seen
         )
         assert (public / "p.json").stat().st_uid == NOBODY.pw_uid
-        assert Profile(public / "p.json", public / "program.py").sum(
-            "kept", "held_mb"
-        ) == pytest.approx(30, rel=0.01)
+        with measured():
+            assert Profile(public / "p.json", public / "program.py").sum(
+                "kept", "held_mb"
+            ) == pytest.approx(30, rel=0.01)
 
     def test_the_program_keeps_its_terminal(self, public, user):
         (public / "ask.py").write_text(
@@ -188,7 +201,8 @@ class TestSudo:
             cwd=public,
         ) as job:
             assert job.wait(TIMEOUT) == 0, job.stderr.read()
-        assert Profile(public / "p.json").ours["totals"]["n_malloc_mb"] > 60
+        with measured():
+            assert Profile(public / "p.json").ours["totals"]["n_malloc_mb"] > 60
 
     def test_attach(self, public, user):
         with started(SYSTEM_PYTHON, "-c", "input('\\n')") as target:
@@ -208,3 +222,20 @@ class TestSudo:
         with started(*user(policy), "--", program, "ran", cwd=public) as job:
             output, errors = job.communicate(timeout=TIMEOUT)
         assert (job.returncode, output) == (status, "") and phrase in errors
+
+
+@pytest.mark.usefixtures("bpf")
+@pytest.mark.parametrize("through_script", [False, True])
+def test_a_setuid_program_keeps_its_bit(public, unprivileged, through_script):
+    """It belongs to a user with no rights of their own."""
+    program = shutil.copy(SYSTEM_PYTHON, public / "python")
+    os.chown(program, 4321, 4321)
+    program.chmod(0o4755)
+    script = public / "script"
+    script.write_text(f"#! {program} -IS\nimport os; print(os.geteuid())\n")
+    script.chmod(0o755)
+    command = [script] if through_script else [program, "-IS", script]
+    bare = subprocess.check_output(command, text=True, **AS_NOBODY)
+    if bare != "4321\n":
+        pytest.skip("setuid has no effect in the temporary directory")
+    assert run("--", *command, **unprivileged).stdout == bare

@@ -28,6 +28,13 @@ def repeats(work, seconds):
     return max(1, int(count * seconds / (time.thread_time() - start)))
 
 
+def object_bytes(example):
+    """The preloaded library sees what is asked for. Arenas and pages show it rounded up."""
+    with open("/proc/self/maps") as maps:
+        step = 1 if "libscalene-bpf.so" in maps.read() else 16
+    return -(-sys.getsizeof(example) // step) * step
+
+
 def wait_for_profiler():
     if "--wait" in sys.argv:
         print("ready", flush=True)

@@ -12,13 +12,16 @@
 #include <unistd.h>
 
 #define MAX_CHANGES 256
+#define RESERVED_BYTES (600ULL << 20)
 #define HOST_PID_OFFSET 4000000
 
 enum {
 	SUCCESS,
+	INVALID_ARGUMENT = 2,
 	NOT_SUPPORTED = 3,
 	NOT_FOUND = 6,
-	DRIVER_NOT_LOADED = 9
+	DRIVER_NOT_LOADED = 9,
+	UNKNOWN = 999
 };
 
 typedef unsigned long long u64;
@@ -33,6 +36,11 @@ struct process_sample {
 	unsigned pid;
 	u64 time_stamp;
 	unsigned sm_util, mem_util, enc_util, dec_util;
+};
+
+struct memory_v2 {
+	unsigned version;
+	u64 total, reserved, free, used;
 };
 
 struct sample {
@@ -152,9 +160,22 @@ int nvmlDeviceGetSamples(void *device, int type, u64 last_seen_us, int *value_ty
 int nvmlDeviceGetMemoryInfo(void *device, u64 total_free_used[3])
 {
 	int status = refresh();
-	total_free_used[2] = 0;
+	total_free_used[2] = RESERVED_BYTES;
 	for (unsigned i = 0; i < count; i++)
 		total_free_used[2] += changes[i].until_us > now_us ? changes[i].mb << 20 : 0;
+	return status;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(void *device, struct memory_v2 *memory)
+{
+	if (has_quirk("bad-memory-v2"))
+		return UNKNOWN;
+	if (memory->version != 0x02000028)
+		return INVALID_ARGUMENT;
+	u64 total_free_used[3];
+	int status = nvmlDeviceGetMemoryInfo(device, total_free_used);
+	memory->reserved = RESERVED_BYTES;
+	memory->used = total_free_used[2] - RESERVED_BYTES;
 	return status;
 }
 

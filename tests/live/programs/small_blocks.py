@@ -1,6 +1,4 @@
-import sys
-
-from measuring import MB, run, truth
+from measuring import MB, object_bytes, run, truth
 
 COUNT = 1_000_000
 BLOCK = 4096
@@ -11,7 +9,7 @@ def main():
     objects = [None] * COUNT
     for i in range(COUNT):
         objects[i] = (None, objects)  # @objects
-    truth["objects"] = COUNT * -(-sys.getsizeof(objects[0]) // 16) * 16 / MB
+    truth["objects"] = COUNT * object_bytes(objects[0]) / MB
 
     # The last block stays, so that the heap cannot shrink when the others are freed.
     count = 100 * MB // BLOCK

@@ -1,6 +1,4 @@
-import sys
-
-from measuring import MB, run, truth
+from measuring import MB, object_bytes, run, truth
 
 kept = []
 
@@ -13,7 +11,7 @@ def main():
         objects[i] = (None, objects)  # @objects
     kept.append(objects)
     truth.update(large=100, mid=100)
-    truth["objects"] = len(objects) * -(-sys.getsizeof(objects[0]) // 16) * 16 / MB
+    truth["objects"] = len(objects) * object_bytes(objects[0]) / MB
 
 
 run(main)

@@ -28,7 +28,7 @@ def changed(field, value):
 
 def work():
     end = time.thread_time() + 0.1
-    while time.thread_time() < end:
+    while time.thread_time() < end:  # @work
         sum(range(10_000))  # @work
     time.sleep(0.01)
 

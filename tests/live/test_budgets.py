@@ -1,0 +1,79 @@
+"""The cheaper ways that the kernel's hooks give way to. scripts/bench measures what they save."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import MEASURES, SYSTEM_PYTHON, attach, attached, launch, run, started, wait_until
+from tolerance import measured
+
+pytestmark = MEASURES
+
+SMALL_READS = "import os\nfd = os.open('/dev/zero', 0)\nwhile True: os.read(fd, 1)"
+
+
+def notes(profile):
+    return " ".join(profile.trust["notes"])
+
+
+def tracepoints_of(profiler):
+    found = set()
+    for info in Path(f"/proc/{profiler.pid}/fdinfo").iterdir():
+        try:
+            found.update(re.findall(r"tp_name:\s+(\w+)", info.read_text()))
+        except OSError:
+            continue
+    return found
+
+
+@pytest.mark.parametrize("start", [launch, attach])
+def test_sampled_waits_are_right_and_a_long_one_is_seen(tmp_path, start, record_property):
+    profile = start(tmp_path, SYSTEM_PYTHON, "storms.py", "switches")
+    assert "waits were sampled" in notes(profile) and "wait_sec" in profile.trust["estimates"]
+    truth = profile.truth
+    for mark, apart in (("ask", truth["nap"]), ("answer", 0)):
+        waited = truth[f"{mark}_wall"] - truth[f"{mark}_cpu"] - apart
+        record_property(mark, profile.sum(mark, "wait_sec") / waited)
+        with measured():
+            assert profile.sum(mark, "wait_sec") == pytest.approx(waited, rel=0.05)
+    record_property("nap", profile.sum("nap", "wait_sec") / truth["nap"])
+    with measured():
+        assert profile.sum("nap", "wait_sec") == pytest.approx(truth["nap"], rel=0.3)
+    assert "The clock and the tracepoints cost" in run("view", profile.path).stdout
+
+
+def test_exact_keeps_every_wait_timed(tmp_path):
+    options = ["--exact", "--cpu-only"]
+    profile = launch(tmp_path, SYSTEM_PYTHON, "storms.py", "switches", options=options)
+    assert "wait_sec" not in profile.trust["estimates"]
+    with measured():
+        assert profile.sum("nap", "wait_sec") == pytest.approx(profile.truth["nap"], rel=0.02)
+
+
+def test_large_blocks_stay_exact_when_system_calls_are_not_watched(tmp_path):
+    profile = attach(tmp_path, SYSTEM_PYTHON, "storms.py", "calls")
+    assert "large blocks were missed" not in notes(profile)
+    for mark, allocated, held in (("kept", 60, 60), ("gone", 100, 0), ("grown", 40, 0)):
+        assert profile.sum(mark, "n_malloc_mb") == pytest.approx(allocated, abs=0.5)
+        assert profile.sum(mark, "held_mb") == pytest.approx(held, abs=0.5)
+
+
+def test_the_clock_finds_the_line_that_faults(tmp_path, record_property):
+    profile = attach(tmp_path, SYSTEM_PYTHON, "storms.py", "faults", options=["--overhead", "1"])
+    assert "Page faults came too often" in notes(profile)
+    record_property("touch", profile.sum("touch", "resident_mb") / profile.truth["rounds"])
+    with measured():
+        assert profile.sum("touch", "resident_mb") == pytest.approx(
+            profile.truth["rounds"], rel=0.1
+        )
+        assert profile.sum("innocent", "resident_mb") < 0.05 * profile.truth["rounds"]
+
+
+def test_a_neighbour_is_freed_of_the_hook_on_its_system_calls(tmp_path):
+    with started(SYSTEM_PYTHON, "-c", "print(flush=True); input()") as target:
+        target.stdout.readline()
+        with attached("-p", target.pid, "-o", tmp_path / "p.json") as profiler:
+            assert "sys_exit" in tracepoints_of(profiler)
+            with started(SYSTEM_PYTHON, "-c", SMALL_READS):
+                wait_until(lambda: "sys_exit" not in tracepoints_of(profiler))
+            assert "sched_switch" in tracepoints_of(profiler)
