@@ -63,13 +63,13 @@ def ratio(case: Case, profile: Any, truth: Any) -> float:
     return amount / (case.truth or float(truth[case.mark]))
 
 
-def report(setup: Setup, rounds: dict[str, int]) -> None:
-    print_heading("Reported over true", *rounds)
+def report(setup: Setup, tools: list[str], rounds: int) -> None:
+    print_heading("Reported over true", *tools)
     profiles = {
-        (tool, name): [profile_of(setup, tool, name) for _ in range(count)]
+        (tool, name): [profile_of(setup, tool, name) for _ in range(rounds)]
         for name in {case.program for case in CASES}
-        for tool, count in rounds.items()
+        for tool in tools
     }
     for case in CASES:
-        ratios = ([ratio(case, *run) for run in profiles[tool, case.program]] for tool in rounds)
+        ratios = ([ratio(case, *run) for run in profiles[tool, case.program]] for tool in tools)
         print_row(case.title, *map(spread, ratios))

@@ -17,8 +17,12 @@ from typing import Iterable
 ROOT = Path(__file__).resolve().parents[2]
 LOADS = ROOT / "tests" / "workloads"
 PROGRAMS = ROOT / "tests" / "live" / "programs"
-OURS = ("default", "cpu-only")
-PEERS = ("scalene", "py-spy", "memray", "austin")
+PEERS = ("scalene", "py-spy", "memray", "austin", "ddtrace", "sampling")
+# Its profiler alone: the rest would call Datadog's agent.
+DDTRACE = ["env", "DD_PROFILING_ENABLED=1"] + [
+    f"DD_{part}_ENABLED=0"
+    for part in ("TRACE", "INSTRUMENTATION_TELEMETRY", "REMOTE_CONFIGURATION", "CRASHTRACKING")
+]
 # Under sudo the profiler would otherwise run each program as the invoking user.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
 ENVIRONMENT.update(OPENBLAS_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
@@ -35,45 +39,37 @@ class Setup:
         """Each peer has its own defaults, but follows children; Austin samples at our rate."""
         peers, output = Path(self.python).parent, str(self.directory / "profile.json")
         program = [str(script), *map(str, arguments)]
-        ours = [self.binary, "--require-bpf", *self.options, "-o", output]
-        scalene = ["-m", "scalene", "--cli", "--json", "--outfile", output]
-        return {
-            "bare": [self.python, *program],
-            "default": [*ours, "--", self.python, *program],
-            "cpu-only": [*ours, "--cpu-only", "--", self.python, *program],
-            "scalene": [self.python, *scalene, program[0], "---", *program[1:]],
-            "py-spy": [
-                str(peers / "py-spy"),
-                "record",
-                "-s",
-                "-f",
-                "raw",
-                "-o",
-                output,
-                "--",
-                self.python,
-                *program,
-            ],
-            "memray": [
-                self.python,
-                "-m",
-                "memray",
-                "run",
-                "-qf",
-                "--follow-fork",
-                "--aggregate",
-                "--no-compress",
-                "-o",
-                output,
-                *program,
-            ],
-            "austin": [str(peers / "austin"), "-Cbi", "1ms", "-o", output, self.python, *program],
-        }[tool]
+        method = [] if "--no-bpf" in self.options else ["--require-bpf"]
+        ours = [self.binary, *method, *self.options, "-o", output]
+
+        def module(words: str) -> list[str]:
+            return [self.python, "-m", *words.split(), "-o", output]
+
+        def beside(words: str) -> list[str]:
+            name, *options = words.split()
+            return [str(peers / name), *options, "-o", output]
+
+        if tool == "scalene":
+            return [*module("scalene run"), program[0], "---", *program[1:]]
+        prefixes = {
+            "bare": [self.python],
+            "default": [*ours, "--", self.python],
+            "py-spy": [*beside("py-spy record -s -f raw"), "--", self.python],
+            "memray": module("memray run -qf --follow-fork --aggregate --no-compress"),
+            "austin": [*beside("austin -Ci 1ms"), self.python],
+            "ddtrace": [*DDTRACE, f"DD_PROFILING_OUTPUT_PPROF={output}", str(peers / "ddtrace-run")]
+            + [self.python],
+            "sampling": module("profiling.sampling run -a --subprocesses --collapsed"),
+        }
+        return [*prefixes[tool], *program]
+
+    def outputs(self) -> list[Path]:
+        return list(self.directory.glob("profile*"))
 
     def has_profiled(self, load: str) -> bool:
         """Whether the last command's output names the load. A peer may run and see nothing."""
-        output = self.directory / "profile.json"
-        return output.exists() and f"{load}.py".encode() in output.read_bytes()
+        unpack = ["zstd", "-dcfq", os.devnull, *map(str, self.outputs())]
+        return f"{load}.py".encode() in subprocess.run(unpack, capture_output=True).stdout
 
 
 @dataclass(frozen=True)
@@ -88,8 +84,9 @@ def timed(command: list[str], limit: float = 600) -> Timing:
     """A command that passes the limit is killed, with all that it started."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         start = time.monotonic()
+        # Not in a session of its own: a kernel may share a CPU by session, and so not evenly.
         process = subprocess.Popen(
-            command, stdout=output, stderr=output, env=ENVIRONMENT, start_new_session=True
+            command, stdout=output, stderr=output, env=ENVIRONMENT, preexec_fn=os.setpgrp
         )
         alarm = threading.Timer(limit, os.killpg, [process.pid, signal.SIGKILL])
         alarm.start()
