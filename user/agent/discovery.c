@@ -6,18 +6,19 @@
 
 #include "agent/cgroup.h"
 #include "agent/naming.h"
+#include "util/cpu_budget.h"
 
 /* Most programs are gone by then, and the dynamic loader has done its work in the others. */
 #define FIRST_LOOK_NS (100 * NS_PER_MS)
 #define MAX_WAITING 16384
 #define SCAN_PAUSE_NS (10 * NS_PER_SEC)
-/* Scans may take one part in this many of a CPU, and so may looks after their burst. */
+/* Scans may take one part in this many of a CPU. */
 #define SCAN_COST_FACTOR 1000
-#define LOOK_COST_FACTOR 100
-#define LOOK_BURST_NS (2 * NS_PER_SEC)
 /* Events must not wait for longer. */
 #define MAX_STEP_NS (50 * NS_PER_MS)
 #define MESSAGE_PAUSE_NS (600 * NS_PER_SEC)
+
+static const struct cpu_share looking_share = { 100, 2 * NS_PER_SEC };
 
 const char *const pass_cause_names[PASS_CAUSES] = {
 	[PASSED_UNREADABLE] = "unreadable",
@@ -44,7 +45,8 @@ struct discovery {
 	GQueue waiting;       /* struct candidate, the next first */
 	GHashTable *queued;   /* their PIDs */
 	GHashTable *verdicts; /* PID -> struct verdict */
-	int64_t next_scan_ns, paid_until_ns;
+	int64_t next_scan_ns;
+	struct cpu_budget looking_budget;
 	int64_t next_message_ns[PASS_CAUSES];
 	struct discovery_counts counts;
 };
@@ -217,7 +219,8 @@ static void scan(struct discovery *discovery)
 static int64_t next_look_ns(struct discovery *discovery)
 {
 	const struct candidate *next = g_queue_peek_head(&discovery->waiting);
-	return next ? MAX(next->due_ns, discovery->paid_until_ns) : INT64_MAX;
+	return next ? MAX(next->due_ns, cpu_budget_due_ns(discovery->looking_budget, looking_share))
+		    : INT64_MAX;
 }
 
 int64_t discovery_step(struct discovery *discovery)
@@ -230,14 +233,13 @@ int64_t discovery_step(struct discovery *discovery)
 			time_ns +
 			MAX(SCAN_PAUSE_NS, (thread_cpu_ns() - start_ns) * SCAN_COST_FACTOR);
 	}
-	discovery->paid_until_ns =
-		MAX(discovery->paid_until_ns, time_ns - LOOK_BURST_NS * LOOK_COST_FACTOR);
 	while (next_look_ns(discovery) <= time_ns && now_ns() < time_ns + MAX_STEP_NS) {
 		int64_t start_ns = thread_cpu_ns();
 		g_autofree struct candidate *candidate = g_queue_pop_head(&discovery->waiting);
 		g_hash_table_remove(discovery->queued, GINT_TO_POINTER(candidate->pid));
 		look_at(discovery, candidate->pid);
-		discovery->paid_until_ns += (thread_cpu_ns() - start_ns) * LOOK_COST_FACTOR;
+		cpu_budget_spend(&discovery->looking_budget, looking_share, time_ns,
+				 thread_cpu_ns() - start_ns);
 	}
 	return MIN(next_look_ns(discovery), discovery->next_scan_ns);
 }

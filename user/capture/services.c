@@ -6,15 +6,16 @@
 #include "capture/intervals.h"
 #include "capture/search.h"
 #include "capture/sources/sources.h"
+#include "util/cpu_budget.h"
 #include "util/descriptors.h"
 
-/*
- * The sources pace their polls for one program. Here the services take turns at them, which
- * together may take one part in this many of a CPU, however many there are.
- */
-#define TURN_COST_FACTOR 300
-#define TURN_BURST_NS NS_PER_SEC
 #define MIN_TURN_PAUSE_NS NS_PER_SEC
+
+/*
+ * The sources pace their polls for one program. Here the services take turns at them, within one
+ * share however many there are.
+ */
+static const struct cpu_share turns_share = { 300, NS_PER_SEC / 300 };
 
 struct service {
 	char *key;
@@ -28,7 +29,7 @@ struct services {
 	struct processes *processes;
 	GHashTable *by_key;
 	GQueue turns; /* struct service, the next first */
-	int64_t paid_until_ns;
+	struct cpu_budget turns_budget;
 };
 
 static const struct state_type service_type = { .size = sizeof(struct service *) };
@@ -197,16 +198,17 @@ static void poll_sources(struct service *service)
 
 static void take_turns(struct services *services, int64_t time_ns)
 {
-	services->paid_until_ns = MAX(services->paid_until_ns, time_ns - TURN_BURST_NS);
-	for (struct service *service = NULL; services->paid_until_ns < time_ns &&
-					     (service = g_queue_peek_head(&services->turns)) &&
-					     time_ns - service->turn_ns >= MIN_TURN_PAUSE_NS;) {
+	for (struct service *service = NULL;
+	     time_ns > cpu_budget_due_ns(services->turns_budget, turns_share) &&
+	     (service = g_queue_peek_head(&services->turns)) &&
+	     time_ns - service->turn_ns >= MIN_TURN_PAUSE_NS;) {
 		int64_t start_ns = thread_cpu_ns();
 		processes_tidy(service->view, time_ns);
 		poll_sources(service);
 		service->turn_ns = time_ns;
 		g_queue_push_tail_link(&services->turns, g_queue_pop_head_link(&services->turns));
-		services->paid_until_ns += (thread_cpu_ns() - start_ns) * TURN_COST_FACTOR;
+		cpu_budget_spend(&services->turns_budget, turns_share, time_ns,
+				 thread_cpu_ns() - start_ns);
 	}
 }
 

@@ -1,4 +1,5 @@
 sources += files(
+  'cpu_budget.c',
   'descriptors.c',
   'numbers.c',
   'packets.c',

@@ -12,19 +12,19 @@
 #include "capture/sources/large_requests.h"
 #include "capture/sources/owned_memory.h"
 #include "capture/sources/source.h"
+#include "util/cpu_budget.h"
 
 /* At each tidying. What is new comes first. */
 #define MAX_LOOKING_NS (8 * NS_PER_MS)
 #define REPEATED_LOOKS 48
-/* Looking may take one part in this many of a CPU, after a burst. */
-#define COST_FACTOR 100
-#define BURST_NS (300 * NS_PER_MS)
 /*
  * What lies in a new cell is mostly a temporary, and the round of a large heap takes seconds. So
  * until it has a keeper it is looked at again after 1, 2, 4... tidyings.
  */
 #define UNSETTLED_TIDYINGS 32
 #define MAX_UNSETTLED_CELLS 1024
+
+static const struct cpu_share looking_share = { 100, 300 * NS_PER_MS };
 
 struct looks {
 	GHashTable *unsettled; /* the start of a cell -> the tidyings since it was new */
@@ -48,9 +48,9 @@ static struct looks *looks_of(struct process *process)
 	return looks;
 }
 
-static int64_t *paid_until_ns(struct context *context)
+static struct cpu_budget *budget_of(struct context *context)
 {
-	static const struct state_type type = { .size = sizeof(int64_t) };
+	static const struct state_type type = { .size = sizeof(struct cpu_budget) };
 	return states_get(&context->states, &type);
 }
 
@@ -202,17 +202,16 @@ static void tidy(struct process *process)
 	    !probe_windows_had_gap(process) || !heap_extent_next(process, 0).end)
 		return;
 	int64_t time_ns = context_now_ns(process->context);
-	int64_t *paid_ns = paid_until_ns(process->context);
-	*paid_ns = MAX(*paid_ns, time_ns - BURST_NS * COST_FACTOR);
+	struct cpu_budget *budget = budget_of(process->context);
 	int64_t start_ns = thread_cpu_ns();
 	/* A share of what is saved, so that the first process leaves some for the others. */
-	int64_t saved_ns = (time_ns - *paid_ns) / COST_FACTOR;
+	int64_t saved_ns = cpu_budget_left_ns(*budget, looking_share, time_ns);
 	int64_t until_ns = start_ns + MIN(saved_ns / 2, MAX_LOOKING_NS);
 	SCOPED_FD int memory_fd = process_open_memory(process);
 	look_at_fresh(process, memory_fd, until_ns);
 	look_at_unsettled(process, memory_fd, until_ns);
 	look_at_next_in_round(process, memory_fd, until_ns);
-	*paid_ns += (thread_cpu_ns() - start_ns) * COST_FACTOR;
+	cpu_budget_spend(budget, looking_share, time_ns, thread_cpu_ns() - start_ns);
 }
 
 static void conclude(struct process *process, struct profile *remarks,

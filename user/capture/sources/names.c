@@ -3,13 +3,13 @@
 #include "capture/sources/stacks.h"
 #include "cpython/threading.h"
 #include "target/thread_stats.h"
+#include "util/cpu_budget.h"
 
 /* A name can change, so it is read again each time that its owner's age has doubled. */
 #define MIN_PAUSE_NS (5 * NS_PER_MS)
 #define MAX_PAUSE_NS (10 * NS_PER_SEC)
-/* The reading may take one part in this many of a CPU, averaged over the burst. */
-#define COST_FACTOR 400
-#define BURST_NS (20 * NS_PER_SEC)
+
+static const struct cpu_share reading_share = { 400, 50 * NS_PER_MS };
 
 struct name {
 	char *text; /* or NULL */
@@ -23,7 +23,8 @@ struct modules {
 };
 
 struct pace {
-	int64_t next_ns, paid_until_ns;
+	int64_t next_ns;
+	struct cpu_budget budget;
 };
 
 static void name_clear(void *state)
@@ -138,9 +139,8 @@ static int64_t step(struct context *context, GHashTable *processes)
 	FOR_EACH_PROCESS(process, processes)
 	if (process_is_running(process))
 		read_names(process, time_ns);
-	pace->paid_until_ns =
-		MAX(pace->paid_until_ns, time_ns) + (thread_cpu_ns() - start_ns) * COST_FACTOR;
-	pace->next_ns = MAX(time_ns + MIN_PAUSE_NS, pace->paid_until_ns - BURST_NS);
+	cpu_budget_spend(&pace->budget, reading_share, time_ns, thread_cpu_ns() - start_ns);
+	pace->next_ns = MAX(time_ns + MIN_PAUSE_NS, cpu_budget_due_ns(pace->budget, reading_share));
 	return INT64_MAX;
 }
 

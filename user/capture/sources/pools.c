@@ -3,15 +3,15 @@
 #include "capture/preloaded.h"
 #include "capture/sources/resident.h"
 #include "capture/sources/source.h"
+#include "util/cpu_budget.h"
 
 /* Merely importing such a library takes less, and pandas does that. */
 #define NOTABLE_MB 16
 #define NOTABLE_SHARE 0.1
-/* A process is searched for them when it has grown by this much, within one part in so many of a
- * CPU after a burst. */
+/* A process is searched for them when it has grown by this much. */
 #define SEARCH_STEP_BYTES (8 << 20)
-#define COST_FACTOR 1000
-#define BURST_NS (20 * NS_PER_MS)
+
+static const struct cpu_share search_share = { 1000, 20 * NS_PER_MS };
 
 static const struct known_pool {
 	const char *file; /* how the name of its library starts */
@@ -25,7 +25,7 @@ static const struct known_pool {
 
 struct search {
 	bool is_loaded[G_N_ELEMENTS(known_pools)];
-	int64_t paid_until_ns;
+	struct cpu_budget budget;
 };
 
 struct touches {
@@ -77,10 +77,10 @@ static int64_t step(struct context *context, GHashTable *processes)
 {
 	struct search *search = search_of(context);
 	int64_t time_ns = context_now_ns(context);
-	search->paid_until_ns = MAX(search->paid_until_ns, time_ns - BURST_NS * COST_FACTOR);
 	FOR_EACH_PROCESS(process, processes)
 	{
-		if (!context->has_memory || search->paid_until_ns > time_ns)
+		if (!context->has_memory ||
+		    time_ns < cpu_budget_due_ns(search->budget, search_share))
 			break;
 		int64_t risen_bytes = resident_history(process).risen_bytes;
 		if (!process_is_running(process) ||
@@ -89,7 +89,8 @@ static int64_t step(struct context *context, GHashTable *processes)
 		int64_t start_ns = thread_cpu_ns();
 		search_process(process, search);
 		*risen_at_search(process) = risen_bytes;
-		search->paid_until_ns += (thread_cpu_ns() - start_ns) * COST_FACTOR;
+		cpu_budget_spend(&search->budget, search_share, time_ns,
+				 thread_cpu_ns() - start_ns);
 	}
 	return INT64_MAX;
 }

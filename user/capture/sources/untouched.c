@@ -7,6 +7,7 @@
 
 #include "capture/sources/resident.h"
 #include "capture/sources/source.h"
+#include "util/cpu_budget.h"
 
 #define MIN_BLOCK_BYTES (1 << 20)
 #define MAX_BLOCKS 4096 /* in a process, that are still partly untouched */
@@ -18,11 +19,10 @@
 #define FIRST_LOOK_NS (5 * NS_PER_MS)
 /* A poll misses a touch if as much was given back beside it, so no look is trusted for ever. */
 #define STALE_NS (250 * NS_PER_MS)
-/* Looks may take one part in this many of a CPU, after a burst. */
-#define COST_FACTOR 400
-#define BURST_NS (100 * NS_PER_MS)
 /* No thread is given pages faster than this, even huge ones. */
 #define MOST_BYTES_PER_NS 20
+
+static const struct cpu_share looking_share = { 400, 100 * NS_PER_MS };
 
 struct look {
 	int64_t time_ns; /* by which it was over; 0 if there has been none */
@@ -67,9 +67,9 @@ static struct blocks *blocks_of(struct process *process)
 	return blocks;
 }
 
-static int64_t *paid_until_ns(struct context *context)
+static struct cpu_budget *budget_of(struct context *context)
 {
-	static const struct state_type type = { .size = sizeof(int64_t) };
+	static const struct state_type type = { .size = sizeof(struct cpu_budget) };
 	return states_get(&context->states, &type);
 }
 
@@ -268,11 +268,11 @@ static bool wants_look(struct process *process, const struct block *block, int64
 static void look_at_some(struct process *process, int64_t time_ns)
 {
 	GQueue *queue = &blocks_of(process)->queue;
-	int64_t *paid_ns = paid_until_ns(process->context);
+	struct cpu_budget *budget = budget_of(process->context);
 	struct round round = { .faults = -1 };
 	GList *link = queue->head;
-	*paid_ns = MAX(*paid_ns, time_ns - BURST_NS * COST_FACTOR);
-	for (guint left = queue->length; left && *paid_ns <= time_ns; left--) {
+	for (guint left = queue->length;
+	     left && time_ns >= cpu_budget_due_ns(*budget, looking_share); left--) {
 		GList *own = link;
 		link = link->next;
 		if (!wants_look(process, own->data, time_ns))
@@ -281,7 +281,7 @@ static void look_at_some(struct process *process, int64_t time_ns)
 		if (round.faults < 0)
 			round.faults = process->context->host->faults(process->pid);
 		look_at(process, own->data, &round);
-		*paid_ns += (thread_cpu_ns() - start_ns) * COST_FACTOR;
+		cpu_budget_spend(budget, looking_share, time_ns, thread_cpu_ns() - start_ns);
 		g_queue_unlink(queue, own);
 		g_queue_push_tail_link(queue, own);
 	}
