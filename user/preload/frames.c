@@ -23,6 +23,10 @@
 #define SENT_CODES 8192
 #define SETTLED_ENTRIES 2048
 #define KNOWN_PAGES 2048
+/* Each page that a brief fork touches costs it two faults, so at first it uses less of each table.
+ */
+#define YOUTH_NS 50000000
+#define YOUNG_TABLE_BYTES 4096
 #define PATIENCE_MS 200
 #define FILTER_CHECK_NS 100000000
 
@@ -39,8 +43,15 @@ static struct walking {
 	_Atomic uint64_t readable[KNOWN_PAGES];
 	_Atomic uint64_t sent[SENT_CODES];
 	struct settled settled[SETTLED_ENTRIES];
+	atomic_bool has_lasted;
 	struct walk walks[WALKS];
 } * walking;
+
+#define ENTRY(table, key)                                                                          \
+	(&walking->table[(key) &                                                                   \
+			 ((walking->has_lasted ? sizeof(walking->table) : YOUNG_TABLE_BYTES) /     \
+				  sizeof(*walking->table) -                                        \
+			  1)])
 
 atomic_int frames_walks_under_way;
 
@@ -55,7 +66,7 @@ static __attribute__((noinline)) bool kernel_can_read(uint64_t page)
 static inline bool is_readable(uint64_t address)
 {
 	uint64_t page = address / SMALLEST_PAGE_BYTES;
-	_Atomic uint64_t *known = &walking->readable[page % KNOWN_PAGES];
+	_Atomic uint64_t *known = ENTRY(readable, page);
 	if (UNLIKELY(atomic_load_explicit(known, memory_order_relaxed) != page)) {
 		if (!kernel_can_read(page))
 			return false;
@@ -85,17 +96,17 @@ WALK_INLINE long walk_read(struct walk *walk, void *to, __u32 size, __u64 addres
 
 WALK_INLINE struct settled *walk_settled(__u64 key)
 {
-	return &walking->settled[key % SETTLED_ENTRIES];
+	return ENTRY(settled, key);
 }
 
 WALK_INLINE int walk_code_is_new(struct walk *walk)
 {
-	return walking->sent[walk->code_id % SENT_CODES] != walk->code_id;
+	return *ENTRY(sent, walk->code_id) != walk->code_id;
 }
 
 WALK_INLINE void walk_code_sent(struct walk *walk)
 {
-	walking->sent[walk->code_id % SENT_CODES] = walk->code_id;
+	*ENTRY(sent, walk->code_id) = walk->code_id;
 }
 
 WALK_INLINE long walk_send_part(struct walk *walk, __u32 data_bytes)
@@ -217,6 +228,8 @@ bool frames_send(struct preload_ring *ring, const struct event *event)
 	while (__atomic_exchange_n(&walk->in_use, 1, __ATOMIC_ACQUIRE))
 		if (++walk == walking->walks + WALKS)
 			return false;
+	if (!walking->has_lasted && event->time_ns - ring->start_ns > YOUTH_NS)
+		walking->has_lasted = true;
 	walk->py = layout;
 	walk->salt = (uint64_t)ring->code_salt << 32;
 	walk->event = *event;

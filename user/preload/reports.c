@@ -167,6 +167,7 @@ void report_block(struct sample sample, const void *block, size_t size, size_t g
 	if (!sample.scale || !block)
 		return;
 	int given_errno = errno;
+	uint64_t start_ns = clock_ns();
 	uint64_t weight = (uint64_t)(sample.scale * (double)size + 0.5);
 	bool is_tracked = tracked_add(block);
 	struct block_details details = { .growth = growth, .caller = sample.caller };
@@ -182,7 +183,7 @@ void report_block(struct sample sample, const void *block, size_t size, size_t g
 		event.block.weight = weight;
 		event.user.ip = sample.caller;
 		send_block(ring, event, is_tracked);
-		cost = cost_since(event.time_ns);
+		cost = cost_since(start_ns);
 	}
 	if (size < EXACT_BYTES)
 		sampling_charge(sample.class, cost);

@@ -11,12 +11,15 @@
 /* How many of the blocks have each hash. */
 extern INTERNAL _Atomic uint8_t *tracked_counts;
 
-/* The blocks of a page share a cache line of counts, so a run of frees does not sweep the cache. */
+/*
+ * Neighbours have neighbouring hashes, so a run of frees does not sweep the cache, and a brief fork
+ * touches few pages of the table. Each stretch of addresses covers it once, in an order of its own.
+ */
 static inline size_t tracked_hash(const void *block)
 {
-	uintptr_t address = (uintptr_t)block;
-	return (address >> 12) * 0x9e3779b97f4a7c15ULL >> (64 - TRACKED_HASH_BITS) ^
-	       (address >> 6 & 63);
+	uintptr_t line = (uintptr_t)block >> 6;
+	return (line >> TRACKED_HASH_BITS) * 0x9e3779b97f4a7c15ULL >> (64 - TRACKED_HASH_BITS) ^
+	       line % (1 << TRACKED_HASH_BITS);
 }
 
 static inline bool tracked_may_have(const void *block)
