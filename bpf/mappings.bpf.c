@@ -152,6 +152,10 @@ __noinline int report_mapping(struct thread *thread, struct event *facts)
 		}
 		return 0;
 	}
+	/* A large one is still sent, for the resident count that it starts from. */
+	if (config->has_library && (facts->kind == EVENT_MAP || facts->kind == EVENT_REMAP) &&
+	    facts->memory.size < SMALL_MAPPING_BYTES)
+		return 0;
 	/* The block that a probed allocator returns is the allocation, not how it got the room. */
 	if (facts->kind != EVENT_UNMAP && in_probed_allocator(thread, config)) {
 		if (facts->kind == EVENT_MAP || facts->kind == EVENT_REMAP)

@@ -155,10 +155,11 @@ struct bytecode_map {
  */
 struct process_config {
 	struct py_layout layout;
-	__u32 code_salt;    /* changing it gives every code object a new id */
-	__u16 alloc_window; /* nonzero while the allocator probes are complete; new each time */
-	__u8 copy_window;   /* nonzero while the copy probe is on */
-	__u8 glibc_chunks;  /* a block's size can be read from the word before it */
+	__u32 code_salt;       /* changing it gives every code object a new id */
+	__u16 alloc_window;    /* nonzero while the allocator probes are complete; new each time */
+	__u8 copy_window;      /* nonzero while the copy probe is on */
+	__u8 glibc_chunks : 1; /* a block's size can be read from the word before it */
+	__u8 has_library : 1;  /* the preloaded library tells of its mappings */
 	__u32 min_copy_bytes;
 	__u32 gc_window; /* as alloc_window, for the collector's probes */
 	struct bytecode_map bytecode;

@@ -7,5 +7,7 @@
 
 /* Call it again after any change of its probe windows or its code salt. */
 void publish_process(struct kernel *kernel, struct process *process);
+/* Whether the preloaded library has been heard from since. */
+bool publish_is_behind(struct process *process);
 
 #endif

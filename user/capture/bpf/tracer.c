@@ -183,7 +183,8 @@ static void tidy(struct tracer *tracer, int64_t time_ns)
 		else if (kernel_losses(tracer->kernel, LOST_TASKS) && proc_parent(process->pid) < 0)
 			/* Its exit was among the lost. */
 			processes_end(tracer->processes, process, time_ns, ENDING_AT_EXIT);
-		else if (is_on && process->runs_python && stacks_forget_old_code(process))
+		else if (is_on && process->runs_python &&
+			 (stacks_forget_old_code(process) || publish_is_behind(process)))
 			publish_process(tracer->kernel, process);
 	}
 	processes_remove_stale(tracer->processes, time_ns);
