@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import json
 import os
-import platform
 import re
 import signal
 import subprocess
@@ -18,10 +15,7 @@ from .running import ENVIRONMENT, LOADS, Setup, print_heading, print_row
 
 CPU_TARGET_PERCENT = 2
 MEMORY_TARGET_MB = 64
-WARM_UP_SEC = 1.5
-SYS_BPF = {"x86_64": 321, "aarch64": 280}
-BPF_ENABLE_STATS = 32
-UPROBE_PROGRAM = "2"
+ENDLESS = 1000  # the size of a load
 
 
 @contextlib.contextmanager
@@ -53,51 +47,49 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
-def bpf_objects(pid: int, kind: str) -> list[dict[str, str]]:
-    """What the kernel says of each map or program that a process holds."""
+def bpf_maps(pid: int) -> list[dict[str, str]]:
+    """What the kernel says of each map that a process holds."""
     objects = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
             fields = dict(re.findall(r"(\w+):\s*(\d+)", path.read_text()))
-            if f"{kind}_type" in fields:
-                objects[fields[f"{kind}_id"]] = fields
+            if "map_type" in fields:
+                objects[fields["map_id"]] = fields
     return list(objects.values())
 
 
 def memory_mb(pid: int) -> float:
     """Its private memory and its BPF maps. The ring is among those, and libraries are shared."""
     kilobytes = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    maps = sum(int(fields["memlock"]) for fields in bpf_objects(pid, "map"))
+    maps = sum(int(fields["memlock"]) for fields in bpf_maps(pid))
     return int(kilobytes[0]) / 2**10 + maps / 2**20
 
 
-def bpf_seconds(pid: int) -> float:
-    """Without the programs of the uprobes, whose time is part of the traps'."""
-    programs = [each for each in bpf_objects(pid, "prog") if each["prog_type"] != UPROBE_PROGRAM]
-    return sum(int(each["run_time_ns"]) for each in programs) / 1e9
+@contextlib.contextmanager
+def launching(setup: Setup, load: Path) -> Iterator[int]:
+    """Yield the profiler's PID."""
+    with running(setup.command("default", load, ENDLESS), signal.SIGTERM) as profiler:
+        yield profiler.pid
 
 
-def trap_percent(setup: Setup) -> float:
-    profile = json.loads((setup.directory / "profile.json").read_text())
-    return float(
-        100 * profile["scalene_bpf"]["totals"]["overhead_sec"] / profile["elapsed_time_sec"]
-    )
+def own_use(pid: int, seconds: float, after: float) -> tuple[float, float]:
+    """Percent of a core, and megabytes."""
+    time.sleep(after)
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    return 100 * (cpu_seconds(pid) - before) / seconds, memory_mb(pid)
 
 
-def report_own_use(setup: Setup, loads: list[str], seconds: float) -> bool:
-    print_heading("Load", "Traps", "Other BPF programs", "Our process", "Our memory")
-    # The kernel times BPF programs for as long as this descriptor is open.
-    timing = ctypes.CDLL(None).syscall(SYS_BPF[platform.machine()], BPF_ENABLE_STATS, bytes(4), 4)
+def report_own_use(setup: Setup, loads: list[str], seconds: float, after: float) -> bool:
+    print_heading("Our own process", "In a launch", "Attached")
     met = True
     for load in loads:
-        with profiling(setup, setup.command("bare", LOADS / f"{load}.py", 1000)) as pid:
-            time.sleep(WARM_UP_SEC)
-            bpf_before, own_before = bpf_seconds(pid), cpu_seconds(pid)
-            time.sleep(seconds)
-            bpf = 100 * (bpf_seconds(pid) - bpf_before) / seconds
-            own, mb = 100 * (cpu_seconds(pid) - own_before) / seconds, memory_mb(pid)
-        shares = (f"{percent:.1f}%" for percent in (trap_percent(setup), bpf, own))
-        print_row(load, *shares, f"{mb:.0f} MB")
-        met &= own <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
-    os.close(timing)
+        script, cells = LOADS / f"{load}.py", []
+        bare = setup.command("bare", script, ENDLESS)
+        for capture in launching(setup, script), profiling(setup, bare):
+            with capture as pid:
+                percent, mb = own_use(pid, seconds, after)
+            cells.append(f"{percent:.1f}%, {mb:.0f} MB")
+            met &= percent <= CPU_TARGET_PERCENT and mb <= MEMORY_TARGET_MB
+        print_row(load, *cells)
     return met

@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from . import steady, steady_load
-from .costs import bpf_objects
+from .costs import bpf_maps
 from .running import ENVIRONMENT, PROGRAMS, Setup, must_run, print_heading, print_row
 
 PYPI = Path.home() / ".cache/scalene-bpf/pythons/pypi/bin"
@@ -113,7 +113,7 @@ class Host:
     def usage(self) -> tuple[float, float, int]:
         """CPU seconds, MB and descriptors, of the agent with its helpers and its BPF maps."""
         cpu_sec = int((self.root / "agent/cpu.stat").read_text().split()[1]) / 1e6
-        maps = bpf_objects(self.processes["agent"].pid, "map")
+        maps = bpf_maps(self.processes["agent"].pid)
         mb, descriptors = sum(int(each["memlock"]) for each in maps) / 2**20, 0
         for pid in (self.root / "agent/cgroup.procs").read_text().split():
             with contextlib.suppress(OSError, IndexError):

@@ -15,11 +15,13 @@ from typing import Callable
 
 from . import steady_load
 from .costs import profiling, running
-from .running import Setup, must_run, print_heading, print_row
+from .running import Setup, must_run, print_heading, print_row, standard_error
 
 TARGET = 1.04
 BYSTANDER_TARGET = 1.02
-PAIRS = 20
+# Pairs are added until the standard error is this small, for as long as the host needs.
+WANTED_ERROR = 0.004
+MIN_PAIRS, MAX_PAIRS = 20, 80
 SPELL_SEC = 0.4
 SWITCH_SEC = 0.05
 AFTER_SEC = 2  # the first bursts are spent by then
@@ -52,14 +54,16 @@ def slowdown(
 ) -> tuple[float, float]:
     """The ratio and its standard error. The order turns around with every pair."""
     time.sleep(after)
-    logs = []
-    for pair in range(PAIRS):
+    logs: list[float] = []
+    for pair in range(MAX_PAIRS):
+        if pair >= MIN_PAIRS and pair % 2 == 0 and standard_error(logs) <= WANTED_ERROR:
+            break
         paces = {}
         for switch in ("--on", "--off") if pair % 2 else ("--off", "--on"):
             must_run([setup.binary, "ctl", switch, "--pid", str(profiler)])
             paces[switch] = pace(counter, switch_sec, clock)
         logs.append(math.log(paces["--off"] / paces["--on"]))
-    return math.exp(statistics.mean(logs)), statistics.stdev(logs) / PAIRS**0.5
+    return math.exp(statistics.mean(logs)), standard_error(logs)
 
 
 def each_load(setup: Setup, heading: str, measure: Measure) -> float:
