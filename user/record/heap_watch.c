@@ -15,7 +15,7 @@
 #define MIN_GROWTH_SHARE 0.005
 #define MIN_GROWN_NS (300 * NS_PER_MS)
 /* A process that grows may be killed for it, so there are looks in between too: at this cost. */
-#define COST_FACTOR 40
+#define COST_FACTOR 200
 /* Until the second there is no growth to show, so that comes sooner. */
 #define FIRST_COST_FACTOR 5
 #define MIN_PAUSE_NS NS_PER_SEC
@@ -142,7 +142,9 @@ static bool has_grown(struct heap_watch *watch, double mb, int64_t time_ns)
 		watch->grown_ns = 0;
 	else if (!watch->grown_ns)
 		watch->grown_ns = time_ns;
-	return watch->grown_ns && time_ns - watch->grown_ns >= MIN_GROWN_NS;
+	/* Memory that keeps falling back to where it was is not worth another look. */
+	int64_t pause_ns = watch->first ? watch->next_ns - watch->ended_ns : 0;
+	return watch->grown_ns && time_ns - watch->grown_ns >= MAX(MIN_GROWN_NS, pause_ns / 2);
 }
 
 static bool has_leak_of_blocks(const struct profile *profile)
