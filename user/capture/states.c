@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#define MAX_TRIES 8
+
 struct state {
 	struct state *next;
 	const struct state_type *type;
@@ -13,16 +15,21 @@ void state_clear_table(void *state)
 	g_clear_pointer((GHashTable **)state, g_hash_table_unref);
 }
 
-static struct state **recent_of(struct states *states, const struct state_type *type)
+/* Returns the slot that has this type, or else one for it. */
+static struct state **slot_of(struct states *states, const struct state_type *type)
 {
-	return &states->recent[(uintptr_t)type / sizeof(*type) % G_N_ELEMENTS(states->recent)];
+	size_t at = ((uintptr_t)type * 0x9e3779b97f4a7c15ULL >> 32) % G_N_ELEMENTS(states->found);
+	for (int tries = 0;
+	     tries < MAX_TRIES && states->found[at] && states->found[at]->type != type; tries++)
+		at = (at + 1) % G_N_ELEMENTS(states->found);
+	return &states->found[at];
 }
 
 void *states_get(struct states *states, const struct state_type *type)
 {
-	struct state **recent = recent_of(states, type);
-	if (*recent && (*recent)->type == type)
-		return (*recent)->contents;
+	struct state **slot = slot_of(states, type);
+	if (*slot && (*slot)->type == type)
+		return (*slot)->contents;
 	struct state **link = &states->first;
 	while (*link && (*link)->type != type)
 		link = &(*link)->next;
@@ -30,7 +37,7 @@ void *states_get(struct states *states, const struct state_type *type)
 		*link = g_malloc0(sizeof(struct state) + type->size);
 		(*link)->type = type;
 	}
-	*recent = *link;
+	*slot = *link;
 	return (*link)->contents;
 }
 
@@ -38,7 +45,7 @@ static void drop(struct states *states, struct state **link)
 {
 	struct state *state = *link;
 	*link = state->next;
-	*recent_of(states, state->type) = NULL;
+	memset(states->found, 0, sizeof(states->found));
 	if (state->type->clear)
 		state->type->clear(state->contents);
 	g_free(state);

@@ -24,7 +24,7 @@ void state_clear_table(void *state);
 /* Starts zeroed. */
 struct states {
 	struct state *first;
-	struct state *recent[61]; /* by a hash of the type, since each event asks for dozens */
+	struct state *found[127]; /* by a hash of the type, since each event asks for dozens */
 };
 
 /* A state starts zeroed, and stays at its address until it is forgotten. */

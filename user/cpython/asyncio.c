@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define FIRST_WITH_TASK_LISTS 14
-#define PAGE_WORDS 512
+#define PAGE_BYTES 4096
 /* A task's structure is in no header. Its coroutine comes after the fields of a future. */
 #define FIRST_CORO_OFFSET 96
 #define LAST_CORO_OFFSET 192
@@ -50,20 +50,39 @@ bool asyncio_locate(struct asyncio *asyncio, const struct object_reader *reader,
 	return asyncio->found;
 }
 
-/* Tasks that were made together lie together, so one read serves many nodes. */
+/* A read costs far more than its bytes, and the fields of a coroutine, like the nodes of tasks that
+ * were made together, lie in one page. */
 struct page {
-	uint64_t address;
-	uint64_t words[PAGE_WORDS];
+	const struct object_reader *reader;
+	struct span span; /* empty until it is read */
+	uint8_t bytes[PAGE_BYTES];
 };
 
-static uint64_t word_in(struct page *page, const struct object_reader *reader, uint64_t address)
+static bool read_by_page(void *source, uint64_t address, void *to, size_t size)
 {
-	uint64_t start = address & ~(sizeof(page->words) - 1);
-	if (start != page->address &&
-	    !memory_read(reader->memory_fd, start, page->words, sizeof(page->words)))
-		return 0;
-	page->address = start;
-	return page->words[(address - start) / 8];
+	struct page *page = source;
+	uint64_t offset = address % PAGE_BYTES;
+	if (size > PAGE_BYTES - offset)
+		return object_read(page->reader, address, to, size);
+	if (!span_has(page->span, address)) {
+		page->span = (struct span){ 0 };
+		if (!object_read(page->reader, address - offset, page->bytes, PAGE_BYTES))
+			return false;
+		page->span = (struct span){ address - offset, address - offset + PAGE_BYTES };
+	}
+	memcpy(to, page->bytes + offset, size);
+	return true;
+}
+
+/* Returns a reader that keeps the last page that it has read. */
+static struct object_reader keeping_page(const struct object_reader *reader, struct page *page)
+{
+	page->reader = reader;
+	page->span = (struct span){ 0 };
+	struct object_reader paged = *reader;
+	paged.read = read_by_page;
+	paged.source = page;
+	return paged;
 }
 
 static void add_list(const struct asyncio *asyncio, const struct object_reader *reader,
@@ -73,10 +92,11 @@ static void add_list(const struct asyncio *asyncio, const struct object_reader *
 	 */
 	uint64_t landmark = head;
 	uint64_t steps = 0;
-	struct page page = { .address = 1 };
+	struct page page;
+	struct object_reader paged = keeping_page(reader, &page);
 	for (uint64_t node = object_word(reader, head);
 	     node && node != head && node != landmark && tasks->len < MAX_TASKS;
-	     node = word_in(&page, reader, node)) {
+	     node = object_word(&paged, node)) {
 		uint64_t task = node - asyncio->lists.node;
 		g_array_append_val(tasks, task);
 		steps++;
@@ -173,19 +193,21 @@ static bool follow_awaits(const struct object_reader *reader, const struct runti
 {
 	task->name = fields->name;
 	task->depth = 0;
+	struct page page;
+	struct object_reader paged = keeping_page(reader, &page);
 	for (uint64_t object = fields->coroutine; task->depth < MAX_AWAIT_DEPTH;) {
-		uint64_t type = object_type(reader, object);
+		uint64_t type = object_type(&paged, object);
 		if (type &&
 		    type == runtime->types.generator_step) /* from `async for` and `async with` */
-			object = object_word(reader, object_field(reader, object, 0));
+			object = object_word(&paged, object_field(reader, object, 0));
 		else if (type != runtime->types.coroutine && type != runtime->types.generator)
 			break;
 		task->innermost = object;
-		uint64_t frame = suspended_frame(reader, object);
+		uint64_t frame = suspended_frame(&paged, object);
 		if (!frame)
 			break;
 		task->frames[task->depth++] = frame;
-		object = awaited_by(reader, frame);
+		object = awaited_by(&paged, frame);
 	}
 	return task->depth > 0;
 }

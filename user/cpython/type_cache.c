@@ -37,12 +37,16 @@ uint64_t type_cache_find(const struct object_reader *reader)
 	return 0;
 }
 
-GHashTable *type_cache_names(int memory_fd, uint64_t cache)
+GArray *type_cache_names(int memory_fd, uint64_t cache, const uint64_t *objects, unsigned count)
 {
-	GHashTable *names = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) sought = g_hash_table_new(NULL, NULL);
+	for (unsigned i = 0; i < count; i++)
+		g_hash_table_add(sought, GSIZE_TO_POINTER(objects[i]));
+	GArray *names = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autofree struct entry *entries = g_new(struct entry, SLOTS);
 	if (cache && memory_read(memory_fd, cache, entries, SLOTS * sizeof(*entries)))
 		for (size_t i = 0; i < SLOTS; i++)
-			g_hash_table_add(names, GSIZE_TO_POINTER(entries[i].name));
+			if (g_hash_table_remove(sought, GSIZE_TO_POINTER(entries[i].name)))
+				g_array_append_val(names, entries[i].name);
 	return names;
 }

@@ -1,5 +1,7 @@
 #include "capture/rings/rings.h"
 
+#include <poll.h>
+
 #include "capture/events.h"
 #include "capture/preloaded.h"
 #include "capture/rings/ring.h"
@@ -102,6 +104,12 @@ static bool hear_caller(struct processes *processes, struct caller caller)
 	return true;
 }
 
+/* accept() makes a socket before it finds that nobody is there. */
+static bool has_caller(const struct rings *rings)
+{
+	return poll(&(struct pollfd){ .fd = rings->listener, .events = POLLIN }, 1, 0) > 0;
+}
+
 bool rings_admit(struct processes *processes)
 {
 	struct rings *rings = rings_of(processes);
@@ -111,7 +119,7 @@ bool rings_admit(struct processes *processes)
 	for (guint i = rings->callers->len; i-- > 0;)
 		if (hear_caller(processes, g_array_index(rings->callers, struct caller, i)))
 			g_array_remove_index(rings->callers, i);
-	for (int tries = 0; tries < MAX_CALLERS; tries++) {
+	for (int tries = 0; tries < MAX_CALLERS && has_caller(rings); tries++) {
 		caller.fd = accept4(rings->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (caller.fd < 0)
 			break;

@@ -15,8 +15,8 @@
  * program needs every sample, and once that has used up the burst.
  */
 #define EAGER_COST_FACTOR 25
-#define COST_FACTOR 80
-#define BURST_NS (100 * NS_PER_MS)
+#define COST_FACTOR 200
+#define BURST_NS (50 * NS_PER_MS)
 #define MIN_PAUSE_NS (7 * NS_PER_MS)
 
 /* What is known of a process's event loops. */
@@ -168,6 +168,8 @@ static int64_t step(struct context *context, GHashTable *processes)
 static void inherit(struct process *child, struct process *parent)
 {
 	loops_of(child)->imported_asyncio = loops_of(parent)->imported_asyncio;
+	/* It has imported nothing yet, and may soon be gone. */
+	loops_of(child)->next_import_check_ns = child->born_ns + LOCATE_PAUSE_NS;
 }
 
 static void after_gap(struct process *process)

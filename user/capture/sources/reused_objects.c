@@ -52,31 +52,43 @@ static void weigh_cached_names_alone(struct process *process, int memory_fd)
 	struct object_reader reader = process_object_reader(process, memory_fd);
 	if (!unread->type_cache)
 		unread->type_cache = type_cache_find(&reader);
-	g_autoptr(GHashTable) names = type_cache_names(memory_fd, unread->type_cache);
-	for (unsigned i = 0; i < unread->count; i++) {
-		uint64_t block = unread->blocks[i];
-		const struct range *found = ledger_find(ledger, block);
+	g_autoptr(GArray) names =
+		type_cache_names(memory_fd, unread->type_cache, unread->blocks, unread->count);
+	for (guint i = 0; i < names->len; i++) {
+		uint64_t block = g_array_index(names, uint64_t, i);
 		uint32_t references = 0;
-		if (!found || found->span.start != block || found->claim.scale <= 1 ||
-		    !g_hash_table_contains(names, GSIZE_TO_POINTER(block)) ||
-		    !memory_read(memory_fd, block, &references, sizeof(references)) ||
+		if (!memory_read(memory_fd, block, &references, sizeof(references)) ||
 		    references != 1)
 			continue;
-		struct range alone = *found;
+		struct range alone = *ledger_find(ledger, block);
 		alone.claim.scale = 1;
 		ledger_claim(ledger, alone.span, alone.claim);
 	}
 }
 
+static void forget_freed(struct process *process)
+{
+	struct unread *unread = unread_of(process);
+	unsigned kept = 0;
+	for (unsigned i = 0; i < unread->count; i++) {
+		const struct range *range =
+			ledger_find(owned_memory_ledger(process), unread->blocks[i]);
+		if (range && range->span.start == unread->blocks[i] && range->claim.scale > 1)
+			unread->blocks[kept++] = unread->blocks[i];
+	}
+	unread->count = kept;
+}
+
 static void read_types(struct process *process)
 {
 	struct unread *unread = unread_of(process);
+	forget_freed(process);
 	SCOPED_FD int memory_fd = unread->count ? process_open_memory(process) : -1;
 	if (memory_fd >= 0)
 		weigh_cached_names_alone(process, memory_fd);
 	for (unsigned i = 0; memory_fd >= 0 && i < unread->count; i++) {
 		struct range *range = ledger_find(owned_memory_ledger(process), unread->blocks[i]);
-		if (range && range->span.start == unread->blocks[i] && range->claim.scale > 1)
+		if (range->claim.scale > 1)
 			range->claim.reuse =
 				free_list_takes(&process->runtime, memory_fd, unread->blocks[i])
 					? REUSABLE

@@ -75,15 +75,24 @@ void stacks_add_code(struct process *process, const struct code_part *part)
 	remote_walk_code(remote, part->address, part->id);
 }
 
-static struct function *function_of(struct process *process, struct code *code)
+/* What is learnt while one stack is resolved. */
+struct resolving {
+	bool is_unreadable;
+	struct filesystem *filesystem; /* looked at once, after all of the stack's code was read */
+};
+
+static struct function *function_of(struct process *process, struct code *code,
+				    struct resolving *resolving)
 {
 	if (!code->annotation) {
+		if (!resolving->filesystem)
+			resolving->filesystem = process_filesystem(process);
 		struct code_origin origin = {
 			.filename = code->filename,
 			.name = code->name,
 			.first_line = code->first_line,
-			.filesystem = filesystem_as_user(process_filesystem(process), code->uid,
-							 code->gid),
+			.filesystem =
+				filesystem_as_user(resolving->filesystem, code->uid, code->gid),
 			.launchers = process->launchers,
 		};
 		code->annotation = recorded_code_function(
@@ -96,17 +105,17 @@ static struct function *function_of(struct process *process, struct code *code)
 }
 
 /* Returns NULL for a frame that is left out. */
-static struct location *locate(struct process *process, uint64_t frame, bool *unreadable)
+static struct location *locate(struct process *process, uint64_t frame, struct resolving *resolving)
 {
 	const struct codes *codes = codes_of(process);
 	struct code *code = code_table_find(codes->current, FRAME_CODE_ID(frame));
 	if (!code && codes->older)
 		code = code_table_find(codes->older, FRAME_CODE_ID(frame));
-	*unreadable |= !code;
+	resolving->is_unreadable |= !code;
 	if (!code || code_is_shim(code))
 		return NULL;
 	return recorded_code_location(recording_code(process->context->recording),
-				      function_of(process, code),
+				      function_of(process, code, resolving),
 				      line_table_find(code->lines, FRAME_INDEX(frame)));
 }
 
@@ -128,18 +137,18 @@ static struct tally *resolve(struct process *process, uint32_t tid, const struct
 	const __u64 *frames = (const __u64 *)(event + 1);
 	struct location *locations[MAX_FRAMES];
 	guint depth = 0;
-	bool unreadable = event->flags & FLAG_UNREADABLE;
+	struct resolving resolving = { .is_unreadable = event->flags & FLAG_UNREADABLE };
 	struct known_frame *cache = states_get(&process->states, &known_frames_type);
 	for (unsigned i = 0; i < MIN(event->depth, MAX_FRAMES); i++) {
 		struct known_frame *known =
 			&cache[frames[i] * 0x9e3779b97f4a7c15ULL >> (64 - KNOWN_FRAME_BITS)];
 		if (known->frame != frames[i] || !known->location)
 			*known = (struct known_frame){ frames[i],
-						       locate(process, frames[i], &unreadable) };
+						       locate(process, frames[i], &resolving) };
 		if (known->location)
 			locations[depth++] = known->location;
 	}
-	losses->unreadable += unreadable;
+	losses->unreadable += resolving.is_unreadable;
 	losses->truncated += (event->flags & FLAG_TRUNCATED) != 0;
 	return recording_tally_for(process->context->recording, process_thread(process, tid)->row,
 				   event->operation ? operation_of(process, event->operation)

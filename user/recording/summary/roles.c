@@ -26,12 +26,18 @@ static const struct mark {
 	{ "/uvicorn/supervisors/", "run", "uvicorn supervisor" },
 };
 
-static const struct mark *innermost_mark(const struct recorded_stack *stack)
+/* `plain` gathers the functions that are known to be no mark. */
+static const struct mark *innermost_mark(const struct recorded_stack *stack, GHashTable *plain)
 {
-	for (guint i = 0; i < stack->depth; i++)
+	for (guint i = 0; i < stack->depth; i++) {
+		struct function *function = stack->locations[i]->function;
+		if (g_hash_table_contains(plain, function))
+			continue;
 		for (const struct mark *mark = marks; mark < marks + G_N_ELEMENTS(marks); mark++)
-			if (function_is(stack->locations[i]->function, mark->file, mark->function))
+			if (function_is(function, mark->file, mark->function))
 				return mark;
+		g_hash_table_add(plain, function);
+	}
 	return NULL;
 }
 
@@ -49,6 +55,7 @@ const char **roles_of(const struct recorded_sums *sums)
 	const GPtrArray *processes = sums->tasks->processes;
 	g_autofree const struct mark **found = g_new0(const struct mark *, processes->len);
 	g_autofree unsigned *looks = g_new0(unsigned, processes->len);
+	g_autoptr(GHashTable) plain = g_hash_table_new(NULL, NULL);
 	/* From the last, as a process comes to its role only once it has started. */
 	for (guint i = sums->tallies->len; i-- > 0;) {
 		const struct tally *tally = sums->tallies->pdata[i];
@@ -56,7 +63,7 @@ const char **roles_of(const struct recorded_sums *sums)
 		if (tally->thread->id != process->id || tally->figures.of[INFERRED_SEC] > 0 ||
 		    looks[process->index]++ >= MAX_STACKS_LOOKED_AT)
 			continue;
-		const struct mark *mark = innermost_mark(tally->stack);
+		const struct mark *mark = innermost_mark(tally->stack, plain);
 		if (mark && (!found[process->index] || mark < found[process->index]))
 			found[process->index] = mark;
 	}
