@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import functools
 import gzip
 import http.server
 import json
@@ -239,24 +238,17 @@ def soak(setup: Setup, minutes: float) -> bool:
 
 
 def slowdowns(setup: Setup, loads: list[str]) -> bool:
-    """Each load in turn is one of the agent's 100 processes.
-
-    Time is kept by a loop on the same core, which is not profiled and suffers the same noise.
-    """
-    counter, yardstick = setup.directory / "rounds", setup.directory / "yardstick"
-    for path in counter, yardstick:
-        path.write_bytes(bytes(8))
-    clock = functools.partial(steady.rounds_in, yardstick)
+    """Each load in turn is one of the agent's 100 processes."""
+    counter = steady.new_counter(setup)
     met = True
     with host_with_agent(setup) as host:
         host.add_idlers(PROCESSES - 1)
-        host.start("yardstick", setup.python, "-I", steady_load.__file__, "bytecode", yardstick)
         print_heading("Load", "Slowdown")
         for load in loads:
             cgroup = f"targets/{load}.service"
             host.start(cgroup, setup.python, "-I", steady_load.__file__, load, counter)
             ratio, error = steady.slowdown(
-                setup, host.processes["agent"].pid, counter, WARM_UP_SEC, SWITCH_SEC, clock
+                setup, host.processes["agent"].pid, counter, WARM_UP_SEC, SWITCH_SEC
             )
             must_run([setup.binary, "ctl", "--on", "--pid", str(host.processes["agent"].pid)])
             host.stop(cgroup)

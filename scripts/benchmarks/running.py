@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import signal
 import statistics
@@ -110,10 +109,6 @@ def spread(values: Iterable[float], form: str = ".2f") -> str:
     ordered = sorted(values)
     ends = f" ({ordered[0]:{form}} to {ordered[-1]:{form}})" if ordered[1:] else ""
     return f"{statistics.median(ordered):{form}}{ends}"
-
-
-def standard_error(values: list[float]) -> float:
-    return statistics.stdev(values) / math.sqrt(len(values))
 
 
 def print_row(*cells: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs one load for ever, and counts its rounds in a file. Arguments: the load and that file."""
+"""Runs one load for ever, and keeps its counts in a file. Arguments: the load and that file."""
 
 from __future__ import annotations
 
@@ -9,10 +9,14 @@ import pickle
 import sqlite3
 import sys
 import threading
+import time
 import xml.etree.ElementTree as ElementTree
 from typing import Callable
 
 Count = Callable[[], None]
+# The counts: rounds, and the sum and the number of the readings of the host's speed.
+COUNTS = 3
+READING_PAUSE_SEC = 0.001
 
 
 def bytecode(count: Count) -> None:
@@ -113,13 +117,31 @@ LOADS = {
 }
 
 
+def time_yardstick() -> float:
+    start, total = time.perf_counter(), 0
+    for number in range(200):
+        total += number * number % 7
+    return time.perf_counter() - start
+
+
+def host_speed() -> float:
+    """By the best of three runs of a few microseconds, which has none of our interrupts in it."""
+    return 1 / min(time_yardstick(), time_yardstick(), time_yardstick())
+
+
 def main() -> None:
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with open(sys.argv[2], "r+b") as file:
-        rounds = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
+        counts = memoryview(mmap.mmap(file.fileno(), 8 * COUNTS)).cast("Q")
+    next_reading = 0.0
 
     def count() -> None:
-        rounds[0] += 1
+        nonlocal next_reading
+        counts[0] += 1
+        if (now := time.perf_counter()) >= next_reading:
+            next_reading = now + READING_PAUSE_SEC
+            counts[1] += round(host_speed())
+            counts[2] += 1
 
     LOADS[sys.argv[1]](count)
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from .running import LOADS, Setup, must_run, print_heading, print_row, standard_error, timed
+from .running import LOADS, Setup, must_run, print_heading, print_row, timed
 
 MEDIAN_TARGET = 1.04
 WORST_TARGET = 1.10
@@ -96,7 +96,7 @@ def cell(pairs: list[Ratios]) -> str:
     if not pairs:
         return "failed"
     ratios = [pair.program for pair in pairs]
-    error = f" ± {standard_error(ratios):.3f}" if ratios[1:] else ""
+    error = f" ± {statistics.stdev(ratios) / len(ratios) ** 0.5:.3f}" if ratios[1:] else ""
     whole = statistics.mean(pair.whole for pair in pairs)
     return f"{statistics.mean(ratios):.3f}{error} ({whole:.2f})"
 
