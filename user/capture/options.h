@@ -4,6 +4,9 @@
 
 #include "recording/scope.h"
 
+/* The default of --overhead, for which the bursts and the rates of samples are sized. */
+#define USUAL_OVERHEAD_PERCENT 3
+
 enum gpu_choice {
 	GPU_IF_PRESENT,
 	GPU_WANTED, /* say why, if there is none */

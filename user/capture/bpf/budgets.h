@@ -2,7 +2,7 @@
 #ifndef SCALENE_CAPTURE_BPF_BUDGETS_H
 #define SCALENE_CAPTURE_BPF_BUDGETS_H
 
-#include "util/util.h"
+#include "capture/options.h"
 
 #define PART_FOR_CLOCK 0.1
 #define PART_FOR_SWITCHES 0.08
@@ -15,7 +15,7 @@
 #define PART_FOR_COLLECTOR 0.04
 #define PART_FOR_IMPORTS 0.01
 
-#define FULL_BURSTS_SHARE 0.03
+#define FULL_BURSTS_SHARE (USUAL_OVERHEAD_PERCENT / 100.0)
 
 /* Whoever asks for less than the usual overhead wants it from the start. */
 static inline int64_t budget_burst_ns(int64_t full_ns, double overhead_share)

@@ -16,7 +16,6 @@
 #define BUSY_BYTES (PRELOAD_RING_BYTES / 32)
 /* More than a full ring holds. A target that writes for ever must not keep us here. */
 #define MAX_RECORDS_PER_LOOK 100000
-#define USUAL_OVERHEAD_PERCENT 3
 /* As with the clock, a short run is sampled closely, and a long one cheaply. */
 #define FULL_RATE_NS (3 * NS_PER_SEC)
 #define MAX_SLOWING 4

@@ -7,7 +7,6 @@
 #define DEFAULT_PERIOD_SEC 0.001
 #define MIN_PERIOD_SEC 0.0001
 #define MAX_PERIOD_SEC 1.0
-#define DEFAULT_OVERHEAD_PERCENT 3
 #define MAX_DURATION_SEC (3650 * 86400.0)
 #define MIN_INTERVAL_SEC 0.1
 #define MAX_PIDS 1024
@@ -105,7 +104,7 @@ void record_options_init(struct options *options)
 	options->capture = (struct capture_options){ .period_sec = DEFAULT_PERIOD_SEC,
 						     .clock_slows = true,
 						     .memory = true,
-						     .overhead_percent = DEFAULT_OVERHEAD_PERCENT };
+						     .overhead_percent = USUAL_OVERHEAD_PERCENT };
 }
 
 bool record_options_settle(struct options *options, GError **error)
