@@ -32,7 +32,7 @@ static const struct {
 	/* A program cannot time the way to it and back. These are as in a virtual machine. */
 	int64_t way_ns;
 } budgets[HOOKS] = {
-	[HOOK_CLOCK] = { PART_FOR_CLOCK, 60 * NS_PER_MS, 60 * NS_PER_MS, 10000 },
+	[HOOK_CLOCK] = { PART_FOR_CLOCK, 40 * NS_PER_MS, 40 * NS_PER_MS, 10000 },
 	[HOOK_SWITCHES] = { PART_FOR_SWITCHES, 100 * NS_PER_MS, 2 * NS_PER_MS, 50 },
 	[HOOK_CALLS] = { PART_FOR_CALLS, 250 * NS_PER_MS, 5 * NS_PER_MS, 70 },
 	[HOOK_FAULTS] = { PART_FOR_FAULTS, 150 * NS_PER_MS, 5 * NS_PER_MS, 50 },
