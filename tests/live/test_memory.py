@@ -156,7 +156,8 @@ def test_memory_after_the_first_thread_has_exited(tmp_path, options):
 
 
 @each_python(lambda python: python.version[1] in (8, 11, 14))
-def test_mappings_in_rapid_turns_keep_their_lines(tmp_path, python):
+@pytest.mark.parametrize("way", [[], ["--overhead", "0"]], ids=["library", "kernel"])
+def test_mappings_in_rapid_turns_keep_their_lines(tmp_path, python, way):
     """Far more of them than have their stacks read, some through deep and identical callees."""
     program = tmp_path / "turns.py"
     program.write_text(
@@ -167,8 +168,10 @@ def test_mappings_in_rapid_turns_keep_their_lines(tmp_path, python):
         "    deep(10, 2 << 20)  # @deep\n"
         "    deep(10, 4 << 20)  # @deeper\n"
     )
-    profile = launch(tmp_path, python, program, options=["--profile-exclude", "turns.py:deep"])
-    assert any("mapped too often" in note for note in profile.trust["notes"])
+    options = [*way, "--profile-exclude", "turns.py:deep"]
+    profile = launch(tmp_path, python, program, options=options)
+    if way:
+        assert any("mapped too often" in note for note in profile.trust["notes"])
     for mark, megabytes in dict(often=15_000, seldom=2_500, deep=40_000, deeper=80_000).items():
         with measured():
             assert profile.sum(mark, "n_malloc_mb") == pytest.approx(megabytes, rel=0.01)
