@@ -88,7 +88,7 @@ static void read_types(struct process *process)
 		weigh_cached_names_alone(process, memory_fd);
 	for (unsigned i = 0; memory_fd >= 0 && i < unread->count; i++) {
 		struct range *range = ledger_find(owned_memory_ledger(process), unread->blocks[i]);
-		if (range->claim.scale > 1)
+		if (range && range->claim.scale > 1) /* a full ledger may have refused it */
 			range->claim.reuse =
 				free_list_takes(&process->runtime, memory_fd, unread->blocks[i])
 					? REUSABLE
