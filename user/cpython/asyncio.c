@@ -68,7 +68,7 @@ static bool read_by_page(void *source, uint64_t address, void *to, size_t size)
 		page->span = (struct span){ 0 };
 		if (!object_read(page->reader, address - offset, page->bytes, PAGE_BYTES))
 			return false;
-		page->span = (struct span){ address - offset, address - offset + PAGE_BYTES };
+		page->span = span_of(address - offset, PAGE_BYTES);
 	}
 	memcpy(to, page->bytes + offset, size);
 	return true;

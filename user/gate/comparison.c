@@ -27,7 +27,7 @@ struct span_of_runs {
 	double first_sec, last_sec, mean_sec;
 };
 
-static struct span_of_runs span_of(const struct run_set *side)
+static struct span_of_runs span_of_runs(const struct run_set *side)
 {
 	struct span_of_runs span = { .first_sec = INFINITY };
 	for (guint i = 0; i < side->runs->len; i++) {
@@ -41,8 +41,8 @@ static struct span_of_runs span_of(const struct run_set *side)
 
 static void check_timing(struct comparison *comparison, struct problems problems)
 {
-	struct span_of_runs base = span_of(&comparison->sides[BASE]);
-	struct span_of_runs new = span_of(&comparison->sides[NEW]);
+	struct span_of_runs base = span_of_runs(&comparison->sides[BASE]);
+	struct span_of_runs new = span_of_runs(&comparison->sides[NEW]);
 	comparison->interleaved = base.first_sec <= new.last_sec &&new.first_sec <= base.last_sec;
 	if (!comparison_knows_spread(comparison))
 		problems_warn(

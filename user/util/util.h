@@ -59,6 +59,12 @@ struct span {
 	uint64_t start, end;
 };
 
+/* A target's own figures may overflow. */
+static inline struct span span_of(uint64_t address, uint64_t size)
+{
+	return (struct span){ address, size > UINT64_MAX - address ? UINT64_MAX : address + size };
+}
+
 static inline bool span_has(struct span span, uint64_t address)
 {
 	return address >= span.start && address < span.end;

@@ -70,11 +70,6 @@ static struct owned_memory *owned_by(struct process *process)
 	return owned;
 }
 
-struct span span_of(uint64_t address, uint64_t size)
-{
-	return (struct span){ address, size > UINT64_MAX - address ? UINT64_MAX : address + size };
-}
-
 struct span pages_of(uint64_t address, uint64_t size)
 {
 	uint64_t page_mask = (uint64_t)getpagesize() - 1;

@@ -8,8 +8,7 @@ struct ledger *owned_memory_ledger(struct process *process);
 /* The part of it that is in pymalloc's arenas. */
 const struct holding *owned_memory_arenas(struct process *process);
 
-/* Ranges from a target's own figures, which may overflow. */
-struct span span_of(uint64_t address, uint64_t size);
+/* The whole pages of span_of(). */
 struct span pages_of(uint64_t address, uint64_t size);
 
 /* As the ledger's own, for what a call has shown. They also end the claims of earlier intervals. */
