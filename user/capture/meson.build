@@ -1,6 +1,5 @@
 sources += files(
   'allowances.c',
-  'bpf/governor.c',
   'bpf/guard.c',
   'bpf/guard_process.c',
   'bpf/hooks.c',
@@ -18,6 +17,7 @@ sources += files(
   'describe.c',
   'entry.c',
   'events.c',
+  'governor.c',
   'host.c',
   'intervals.c',
   'marks.c',

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "capture/bpf/governor.h"
+#include "capture/governor.h"
 
 #define STEP_NS (8 * NS_PER_MS)
 #define BURST_NS (150 * NS_PER_MS)

@@ -1,8 +1,8 @@
 #include "capture/bpf/hooks.h"
 
-#include "capture/bpf/budgets.h"
-#include "capture/bpf/governor.h"
 #include "capture/bpf/polled_waits.h"
+#include "capture/budgets.h"
+#include "capture/governor.h"
 #include "capture/preloaded.h"
 #include "capture/probe_windows.h"
 #include "capture/sources/cpu_clock.h"

@@ -1,7 +1,7 @@
 #include "capture/bpf/probes.h"
 
-#include "capture/bpf/budgets.h"
-#include "capture/bpf/governor.h"
+#include "capture/budgets.h"
+#include "capture/governor.h"
 #include "capture/preloaded.h"
 #include "capture/probe_load.h"
 

@@ -1,6 +1,6 @@
 /* How --overhead is divided. The parts add up to 1. */
-#ifndef SCALENE_CAPTURE_BPF_BUDGETS_H
-#define SCALENE_CAPTURE_BPF_BUDGETS_H
+#ifndef SCALENE_CAPTURE_BUDGETS_H
+#define SCALENE_CAPTURE_BUDGETS_H
 
 #include "capture/options.h"
 

@@ -1,4 +1,4 @@
-#include "capture/bpf/governor.h"
+#include "capture/governor.h"
 
 /*
  * A tight loop that builds or frees something large is soon over, and is what a memory profile is

@@ -1,6 +1,6 @@
 /* A token bucket that decides when a group of probes may be attached. It only does sums. */
-#ifndef SCALENE_CAPTURE_BPF_GOVERNOR_H
-#define SCALENE_CAPTURE_BPF_GOVERNOR_H
+#ifndef SCALENE_CAPTURE_GOVERNOR_H
+#define SCALENE_CAPTURE_GOVERNOR_H
 
 #include "util/util.h"
 
