@@ -90,13 +90,14 @@ static void charge(struct recorded_stacks *stacks, struct recorded_stack *stack)
 static struct recorded_stack stack_key(struct recorded_operation *operation,
 				       struct location **locations, guint depth)
 {
-	struct recorded_stack key = { .operation = operation,
-				      .hash = hash_pair(operation, 0),
-				      .locations = locations,
-				      .depth = depth };
+	/* This runs for every frame of every sample, so the real mixing is left to the end. */
+	uint64_t sum = 0;
 	for (guint i = 0; i < depth; i++)
-		key.hash = hash_pair(locations[i], key.hash);
-	return key;
+		sum = (sum << 23 | sum >> 41) + (uintptr_t)locations[i];
+	return (struct recorded_stack){ .operation = operation,
+					.hash = hash_pair(operation, sum),
+					.locations = locations,
+					.depth = depth };
 }
 
 struct recorded_stack *recorded_stacks_find(const struct recorded_stacks *stacks,
