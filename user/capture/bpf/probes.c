@@ -9,6 +9,8 @@
 #define MAX_PROBED_PROCESSES_PERF 8 /* each has up to twenty links that are slow to close */
 /* Most forks exec or exit within this time, and would only waste an attachment. */
 #define FORK_GRACE_NS (5 * NS_PER_MS)
+/* Once a fork has lived less than this, the next ones must outlive it to be probed. */
+#define BRIEF_LIFE_NS (50 * NS_PER_MS)
 #define LEADER_GRACE_NS (100 * NS_PER_MS)
 /* What it costs a process to get all its probes and lose them again; forks wait for that too. */
 #define ATTACH_COST_NS (2.0 * NS_PER_MS)
@@ -60,6 +62,7 @@ struct probes {
 	const struct probe_load *load;
 	struct probe_load load_at_step, load_at_rotation;
 	int64_t governed_ns, busy_until_ns;
+	int64_t brief_life_ns;    /* of the last fork that ran Python to its end, if it was brief */
 	int64_t counting_from_ns; /* the last resume or rotation */
 	bool paused, had_too_many;
 	bool is_agents;
@@ -169,6 +172,9 @@ void probes_release(struct probes *probes, struct process *process, int64_t time
 	if (why != ENDING_UNUSED)
 		count_watch(probes, process, time_ns);
 	watch->is_on = false;
+	int64_t life_ns = time_ns - process->born_ns;
+	if (process->forked && why == ENDING_AT_EXIT && !probes->options.exact)
+		probes->brief_life_ns = life_ns < BRIEF_LIFE_NS ? life_ns : 0;
 }
 
 void probes_enable(struct probes *probes, enum probe_group group, bool enabled)
@@ -285,6 +291,13 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 	return governor_step(&group->governor, run_ns, due_ns);
 }
 
+static int64_t grace_ns(const struct probes *probes, const struct process *process)
+{
+	if (probes->is_agents)
+		return AGENT_GRACE_NS;
+	return FORK_GRACE_NS + (process->forked ? 2 * probes->brief_life_ns : 0);
+}
+
 void probes_govern(struct probes *probes)
 {
 	int64_t time_ns = now_ns();
@@ -302,7 +315,6 @@ void probes_govern(struct probes *probes)
 	run_ns = probes->paused ? 0 : run_ns;
 
 	bool too_many = has_too_many(probes);
-	int64_t grace_ns = probes->is_agents ? AGENT_GRACE_NS : FORK_GRACE_NS;
 	for (int group = 0; group < PROBE_GROUPS; group++) {
 		bool open = step_governor(probes, group, run_ns) && !too_many && !probes->paused &&
 			    probes->options.enabled[group];
@@ -316,7 +328,8 @@ void probes_govern(struct probes *probes)
 					     process->leader_ended_ns);
 			else if (!open || is_left_to_library(process, group, time_ns))
 				links_detach(probes->links, process, group, time_ns);
-			else if (watch_of(process)->is_on && time_ns - process->born_ns >= grace_ns)
+			else if (watch_of(process)->is_on &&
+				 time_ns - process->born_ns >= grace_ns(probes, process))
 				attach(probes, process, group);
 			probes->is_awake |= probe_windows_of(process)->open[group] != 0;
 		}
