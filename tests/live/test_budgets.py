@@ -1,10 +1,20 @@
-"""The cheaper ways that the kernel's hooks give way to. scripts/bench measures what they save."""
+"""The cheaper ways that each source gives way to. scripts/bench measures what they save."""
 
 import re
 from pathlib import Path
 
 import pytest
-from harness import MEASURES, SYSTEM_PYTHON, attach, attached, launch, run, started, wait_until
+from harness import (
+    MEASURES,
+    SYSTEM_PYTHON,
+    attach,
+    attached,
+    each_python_and,
+    launch,
+    run,
+    started,
+    wait_until,
+)
 from tolerance import measured
 
 pytestmark = MEASURES
@@ -77,3 +87,30 @@ def test_a_neighbour_is_freed_of_the_hook_on_its_system_calls(tmp_path):
             with started(SYSTEM_PYTHON, "-c", SMALL_READS):
                 wait_until(lambda: "sys_exit" not in tracepoints_of(profiler))
             assert "sched_switch" in tracepoints_of(profiler)
+
+
+@each_python_and(
+    "method, company",
+    [("--require-bpf", "alone"), ("--no-bpf", "tracemalloc")],
+    lambda python: python.version[1] in (8, 13) and not python.free_threaded,
+)
+def test_a_given_overhead_bounds_the_wrapper_of_small_objects(tmp_path, python, method, company):
+    options = ["--overhead", "1", method]
+    profile = launch(tmp_path, python, "small_churn.py", "30", company, options=options)
+    truth = profile.truth
+    assert truth["rested"] and truth["returned"] and truth.get("tracer_kept", True)
+    assert "Small objects were made too often" in notes(profile)
+    assert "n_malloc_mb" in profile.trust["lower_bounds"]
+    assert profile.sum("large", "held_mb") == pytest.approx(30, abs=0.1)
+    with measured():
+        assert 0.5 < profile.sum("churn", "n_malloc_mb") / truth["churned"] < 1.02
+        assert profile.sum("small", "held_mb") == pytest.approx(truth["small"], rel=0.05)
+
+
+def test_by_default_small_objects_are_always_sampled(tmp_path):
+    profile = launch(tmp_path, SYSTEM_PYTHON, "small_churn.py", "5")
+    assert not profile.truth["rested"] and "n_malloc_mb" not in profile.trust["lower_bounds"]
+    with measured():
+        assert profile.sum("churn", "n_malloc_mb") == pytest.approx(
+            profile.truth["churned"], rel=0.03
+        )

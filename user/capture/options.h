@@ -18,6 +18,7 @@ struct capture_options {
 	bool clock_slows;
 	bool memory;
 	double overhead_percent;
+	bool bounds_small_objects; /* the user gave that figure */
 	bool exact;
 	bool no_preload;
 	bool native;

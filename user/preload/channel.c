@@ -18,6 +18,11 @@ static struct channel {
 	struct preload_ring *_Atomic ring;
 } * channel;
 
+/* A fork starts with its parent's, since it may be over before the profiler has met it. */
+static struct {
+	uint32_t samples_per_sec, objects_rest;
+} first_wishes = { DEFAULT_SAMPLES_PER_SEC, false };
+
 /* Returns -1 with errno set on failure. */
 static int call_profiler(void)
 {
@@ -62,7 +67,8 @@ static struct preload_ring *share_ring(int fd)
 	madvise(ring, sizeof(*ring), MADV_DONTFORK);
 	ring->start_ns = clock_ns();
 	ring->pid = (uint32_t)getpid();
-	ring->samples_per_sec = DEFAULT_SAMPLES_PER_SEC;
+	ring->samples_per_sec = first_wishes.samples_per_sec;
+	ring->objects_rest = first_wishes.objects_rest;
 	if (hand_over(fd))
 		return ring;
 	next.munmap(ring, sizeof(*ring));
@@ -88,6 +94,15 @@ void channel_start(void)
 {
 	channel = pages_wiped_on_fork(sizeof(*channel));
 	channel_ring();
+}
+
+void channel_before_fork(void)
+{
+	const struct preload_ring *ring = channel ? channel->ring : NULL;
+	if (ring) {
+		first_wishes.samples_per_sec = ring->samples_per_sec;
+		first_wishes.objects_rest = ring->objects_rest;
+	}
 }
 
 struct preload_ring *channel_ring(void)

@@ -12,6 +12,7 @@ enum ring_share {
 };
 
 void channel_start(void);
+void channel_before_fork(void);
 /* Returns NULL if nobody listens. A forked child makes a ring of its own at its first call. */
 struct preload_ring *channel_ring(void);
 /* A profiler that was killed has not said so. This finds out, once records go unread. */

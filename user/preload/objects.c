@@ -259,7 +259,7 @@ void objects_watch(void)
 	}
 	int given_errno = errno;
 	enum watch was = watch;
-	enum watch wanted = reports_are_wanted() ? WATCHING : RESTING;
+	enum watch wanted = reports_want_objects() ? WATCHING : RESTING;
 	/* Once the program runs, only the GIL keeps it from changing the allocators meanwhile. */
 	if (was == wanted || was == CHANGING || !frames_thread_has_state() ||
 	    (was != UNSETTLED && !PyGILState_Check()) ||
@@ -270,6 +270,8 @@ void objects_watch(void)
 		report_object_view(view = wrap_allocators());
 	else if (!unwrap(DOMAIN_MEM) || !unwrap(DOMAIN_OBJECT))
 		wanted = WATCHING;
-	watch = wanted;
+	/* If tracemalloc has started during a rest, we try again until it has stopped. */
+	bool is_kept_out = view == OBJECTS_FROM_PYMALLOC && !wrapped[DOMAIN_OBJECT].malloc;
+	watch = is_kept_out ? RESTING : wanted;
 	errno = given_errno;
 }

@@ -17,6 +17,7 @@
 
 #define PRELOAD_RING_BYTES (4U << 20)
 #define MAX_SAMPLED_BYTES (UINT64_C(1) << 44)
+#define MAX_SMALL_OBJECT_BYTES 512
 #define DEFAULT_SAMPLES_PER_SEC 8000
 
 enum ring_demand {
@@ -51,6 +52,7 @@ struct preload_ring {
 	/* The profiler writes these. */
 	_Alignas(64) _Atomic uint64_t tail;
 	_Atomic uint32_t demand, samples_per_sec, code_salt;
+	_Atomic uint32_t objects_rest; /* their wrapper is to be taken off */
 
 	_Alignas(64) uint8_t data[PRELOAD_RING_BYTES];
 };

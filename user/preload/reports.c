@@ -50,8 +50,8 @@ void reports_start(bool is_launched)
 				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (family != MAP_FAILED)
 		sampling_keep_debts_in(family);
-	has_started =
-		frames_start() && tracked_start() && pthread_atfork(NULL, NULL, after_fork) == 0;
+	has_started = frames_start() && tracked_start() &&
+		      pthread_atfork(channel_before_fork, NULL, after_fork) == 0;
 	if (has_started && is_launched)
 		channel_start();
 }
@@ -64,6 +64,12 @@ bool reports_have_started(void)
 bool reports_are_wanted(void)
 {
 	return channel_ring() || (has_started && tracers);
+}
+
+bool reports_want_objects(void)
+{
+	const struct preload_ring *ring = channel_ring();
+	return ring ? !ring->objects_rest : reports_are_wanted();
 }
 
 /*

@@ -13,6 +13,8 @@ void reports_start(bool is_launched);
 bool reports_have_started(void);
 /* By the profiler that launched us, or by a tracer. */
 bool reports_are_wanted(void);
+/* The same, and the wrapper of small objects is within its budget. */
+bool reports_want_objects(void);
 
 /* While this is set, what the thread allocates is part of something that is accounted for. */
 extern INTERNAL _Thread_local bool reports_muted;

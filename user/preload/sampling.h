@@ -7,10 +7,10 @@
 #define SCALENE_PRELOAD_SAMPLING_H
 
 #include "preload/base.h"
+#include "preload/protocol.h"
 
 /* From this size on, every block is reported. */
 #define EXACT_BYTES (1 << 20)
-#define MAX_SMALL_OBJECT_BYTES 512
 #define OBJECT_CLASSES (MAX_SMALL_OBJECT_BYTES / 16 + 1)
 #define CLASSES_PER_DOUBLING 4
 #define SIZE_CLASSES (OBJECT_CLASSES + CLASSES_PER_DOUBLING * 20)

@@ -41,6 +41,7 @@ void ring_ask(struct ring *ring, struct ring_wishes wishes)
 	ring->shared->demand = wishes.demand;
 	ring->shared->samples_per_sec = wishes.samples_per_sec;
 	ring->shared->code_salt = wishes.code_salt;
+	ring->shared->objects_rest = wishes.objects_rest;
 }
 
 struct ring_status ring_status(const struct ring *ring)

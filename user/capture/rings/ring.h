@@ -24,6 +24,7 @@ void ring_close(struct ring *ring);
 struct ring_wishes {
 	enum ring_demand demand;
 	uint32_t samples_per_sec, code_salt;
+	bool objects_rest;
 };
 void ring_ask(struct ring *ring, struct ring_wishes wishes);
 

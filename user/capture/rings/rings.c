@@ -6,6 +6,7 @@
 #include "capture/preloaded.h"
 #include "capture/rings/ring.h"
 #include "capture/sources/earlier_memory.h"
+#include "capture/sources/object_budget.h"
 #include "capture/sources/stacks.h"
 #include "target/thread_stats.h"
 #include "util/descriptors.h"
@@ -17,7 +18,7 @@
 /* More than a full ring holds. A target that writes for ever must not keep us here. */
 #define MAX_RECORDS_PER_LOOK 100000
 /* As with the clock, a short run is sampled closely, and a long one cheaply. */
-#define FULL_RATE_NS (3 * NS_PER_SEC)
+#define FULL_RATE_NS NS_PER_SEC
 #define MAX_SLOWING 4
 
 /* A connection whose ring has yet to come. */
@@ -154,7 +155,8 @@ static void exchange(const struct rings *rings, struct sender *sender, struct pr
 		earlier_memory_doubt(process, MISSED_SAMPLED_FREES);
 	uint32_t rate = wanted_samples_per_sec(context, rings->looked_ns);
 	ring_ask(sender->ring, (struct ring_wishes){ rings->is_on ? DEMAND_ALL : DEMAND_FREES, rate,
-						     stacks_code_salt(process) });
+						     stacks_code_salt(process),
+						     object_budget_is_spent(process) });
 }
 
 static void give_up(struct processes *processes, struct sender *sender)

@@ -50,6 +50,11 @@ uint64_t cpu_clock_samples(struct context *context)
 	return counts_of(context)->samples;
 }
 
+int64_t cpu_clock_sampled_ns(struct context *context)
+{
+	return counts_of(context)->sampled_ns;
+}
+
 static void double_period(struct pace *pace)
 {
 	*pace = (struct pace){ .doublings = pace->doublings + 1, .last_run_ns = pace->last_run_ns };

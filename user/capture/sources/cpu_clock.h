@@ -9,6 +9,7 @@ int64_t cpu_clock_period_ns(struct context *context);
 void cpu_clock_count(struct context *context, uint64_t samples, int64_t period_ns);
 /* In this recording. */
 uint64_t cpu_clock_samples(struct context *context);
+int64_t cpu_clock_sampled_ns(struct context *context);
 /* It costs more than its share. A rate that the user gave is kept. */
 void cpu_clock_slow_down(struct context *context);
 

@@ -1,7 +1,7 @@
 # Each of these defines NAME_source: see source.h. They are called in this order. To
 # find what is unattributed, resident needs what is untouched, and a ledger that is not yet emptied.
 source_names = [
-  'workers', 'sampled_blocks', 'sample_probes',
+  'workers', 'sampled_blocks', 'sample_probes', 'object_budget',
   'reused_objects', 'untouched', 'resident',
   'memory', 'large_requests', 'heap_cells',
   'sharing', 'pools', 'stacks', 'cpu_clock', 'ticks',

@@ -8,6 +8,7 @@
 
 #include "capture/preloaded.h"
 #include "capture/sources/earlier_memory.h"
+#include "capture/sources/object_budget.h"
 #include "capture/sources/owned_memory.h"
 #include "capture/sources/reused_objects.h"
 #include "capture/sources/sample_probes.h"
@@ -106,6 +107,7 @@ static void on_block(struct process *process, const struct event *event)
 {
 	if (process->ended_ns || !sample_probes_admit(process, event))
 		return;
+	object_budget_charge(process, event);
 	workers_hand_over(process, span_of(event->block.old_address, event->block.old_size));
 	age_blocks(process);
 	/* A mapping that has moved may well be a file's. */

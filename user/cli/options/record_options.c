@@ -49,6 +49,7 @@ const char *record_set_overhead(struct options *options, const char *value)
 {
 	double *percent = &options->capture.overhead_percent;
 	const char *rest = parse_number(value, percent);
+	options->capture.bounds_small_objects = true;
 	return rest && (!rest[0] || strcmp(rest, "%") == 0) && *percent >= 0 && *percent <= 100
 		       ? NULL
 		       : "a percentage from 0 to 100";
