@@ -125,6 +125,13 @@ static __attribute__((noinline)) void *mimalloc_slowly(const struct allocator *m
 	return block;
 }
 
+static __attribute__((noinline)) void mimalloc_free_slowly(void *context, void *block,
+							   const struct allocator *mimalloc)
+{
+	report_free(block);
+	mimalloc->free(context, block);
+}
+
 #define MIMALLOC_WRAPPERS(name, mimalloc)                                                          \
 	static void *name##_malloc(void *context, size_t size)                                     \
 	{                                                                                          \
@@ -147,8 +154,9 @@ static __attribute__((noinline)) void *mimalloc_slowly(const struct allocator *m
 	static void name##_free(void *context, void *block)                                        \
 	{                                                                                          \
 		if (free_is_notable(block))                                                        \
-			report_free(block);                                                        \
-		(mimalloc)->free(context, block);                                                  \
+			mimalloc_free_slowly(context, block, mimalloc);                            \
+		else                                                                               \
+			(mimalloc)->free(context, block);                                          \
 	}                                                                                          \
 	static const struct allocator name = { NULL, name##_malloc, name##_calloc, name##_realloc, \
 					       name##_free };
