@@ -1,5 +1,6 @@
 /* Samples suspended asyncio tasks from user space: they run on no thread, so BPF never sees them.
  */
+#include "capture/sources/cpu_clock.h"
 #include "capture/sources/source.h"
 #include "capture/sources/stacks.h"
 #include "cpython/asyncio.h"
@@ -17,7 +18,11 @@
 #define EAGER_COST_FACTOR 25
 #define COST_FACTOR 200
 #define BURST_NS (50 * NS_PER_MS)
-#define MIN_PAUSE_NS (7 * NS_PER_MS)
+/* However little a sample costs, waking for it disturbs other CPUs. So it slows with the clock. */
+#define FIRST_PAUSE_NS (7 * NS_PER_MS)
+#define SLOWEST_PAUSE_NS (40 * NS_PER_MS)
+/* Many programs import asyncio and never use it. After this long, we wake no more for them. */
+#define EXPECTING_NS (2 * NS_PER_SEC)
 
 /* What is known of a process's event loops. */
 struct loops {
@@ -32,6 +37,8 @@ struct loops {
 
 struct pace {
 	int64_t next_ns, cost_ns;
+	int64_t first_ns; /* of the first sample */
+	bool met_tasks;
 };
 
 static const struct state_type loops_type = { .size = sizeof(struct loops) };
@@ -89,7 +96,7 @@ static void charge_task(struct process *process, struct remote_walk *remote,
 }
 
 /* Returns whether it had to choose among the tasks. */
-static bool sample(struct process *process)
+static bool sample(struct process *process, struct pace *pace)
 {
 	struct loops *loops = loops_of(process);
 	int64_t time_ns = context_now_ns(process->context);
@@ -108,6 +115,9 @@ static bool sample(struct process *process)
 	guint chosen = MIN(tasks->len, MAX_TASKS_PER_SAMPLE);
 	if (!chosen)
 		return false;
+	/* The very first tasks have been there for half of the pause, on average. */
+	since_ns /= pace->met_tasks ? 1 : 2;
+	pace->met_tasks = true;
 	struct await_weight weight = { .sample_ns = time_ns,
 				       .seconds = (double)since_ns / NS_PER_SEC,
 				       .tasks = (double)tasks->len / chosen };
@@ -132,21 +142,31 @@ static bool has_tasks(struct process *process)
 	       (loops_of(process)->imported_asyncio || stacks_met_asyncio(process));
 }
 
-static int64_t sample_all(struct context *context, GHashTable *processes)
+static void sample_all(struct context *context, GHashTable *processes, struct pace *pace)
 {
-	struct pace *pace = states_get(&context->states, &pace_type);
-	if (context_now_ns(context) < pace->next_ns)
-		return pace->next_ns;
 	bool *chose = states_get(&context->states, &chose_type);
 	/* By our own CPU time, so that being preempted does not thin out the samples. */
 	int64_t start_ns = thread_cpu_ns();
 	FOR_EACH_PROCESS(process, processes)
-	*chose |= has_tasks(process) && sample(process);
+	*chose |= has_tasks(process) && sample(process, pace);
 	int64_t cost_ns = thread_cpu_ns() - start_ns;
 	pace->cost_ns += cost_ns;
 	int64_t factor = pace->cost_ns < BURST_NS ? EAGER_COST_FACTOR : COST_FACTOR;
-	pace->next_ns = context_now_ns(context) + MAX(cost_ns * factor, MIN_PAUSE_NS);
-	return pace->next_ns;
+	int64_t least_ns = MIN(FIRST_PAUSE_NS * cpu_clock_slowing(context), SLOWEST_PAUSE_NS);
+	pace->next_ns = context_now_ns(context) + MAX(cost_ns * factor, least_ns);
+}
+
+/* Returns when to wake for the next sample. */
+static int64_t sample_if_due(struct context *context, GHashTable *processes)
+{
+	struct pace *pace = states_get(&context->states, &pace_type);
+	int64_t time_ns = context_now_ns(context);
+	if (!pace->first_ns)
+		pace->first_ns = time_ns;
+	if (time_ns >= pace->next_ns)
+		sample_all(context, processes, pace);
+	return pace->met_tasks || time_ns - pace->first_ns < EXPECTING_NS ? pace->next_ns
+									  : INT64_MAX;
 }
 
 static int64_t step(struct context *context, GHashTable *processes)
@@ -161,7 +181,7 @@ static int64_t step(struct context *context, GHashTable *processes)
 		next_ns = MIN(next_ns, check_ns);
 		any_tasks |= has_tasks(process);
 	}
-	int64_t sample_ns = any_tasks ? sample_all(context, processes) : INT64_MAX;
+	int64_t sample_ns = any_tasks ? sample_if_due(context, processes) : INT64_MAX;
 	return MIN(next_ns, sample_ns);
 }
 

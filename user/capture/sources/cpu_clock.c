@@ -33,9 +33,14 @@ static struct counts *counts_of(struct context *context)
 	return states_get(&context->states, &type);
 }
 
+int64_t cpu_clock_slowing(struct context *context)
+{
+	return INT64_C(1) << pace_of(context)->doublings;
+}
+
 int64_t cpu_clock_period_ns(struct context *context)
 {
-	return context->first_period_ns << pace_of(context)->doublings;
+	return context->first_period_ns * cpu_clock_slowing(context);
 }
 
 void cpu_clock_count(struct context *context, uint64_t samples, int64_t period_ns)

@@ -5,6 +5,8 @@
 #include "capture/context.h"
 
 int64_t cpu_clock_period_ns(struct context *context);
+/* How many times the first period that is. */
+int64_t cpu_clock_slowing(struct context *context);
 /* Counts samples that were taken at this period. */
 void cpu_clock_count(struct context *context, uint64_t samples, int64_t period_ns);
 /* In this recording. */
