@@ -251,6 +251,20 @@ static int64_t lend(struct hooks *hooks, const struct group *group, int64_t cost
 	return lent_ns;
 }
 
+/*
+ * In a storm a spell sees next to nothing, and serves only to find out if that is over. So it is
+ * halved, which leaves room for what no meter sees: our waking, and our reads of the target. Waits
+ * are shared out by what their spells see, and need them whole.
+ */
+static void step_governor(struct hooks *hooks, enum hook hook, int64_t run_ns, int64_t cost_ns)
+{
+	struct group *group = &hooks->groups[hook];
+	bool was_open = group->governor.open;
+	if (governor_step(&group->governor, run_ns, cost_ns) && !was_open &&
+	    hook != HOOK_SWITCHES && group->rate > ceiling_of(hooks) * STORM_PART)
+		governor_charge(&group->governor, group->governor.balance_ns / 2);
+}
+
 int64_t hooks_govern(struct hooks *hooks)
 {
 	int64_t time_ns = now_ns();
@@ -276,7 +290,7 @@ int64_t hooks_govern(struct hooks *hooks)
 						 ceiling_of(hooks) * STORM_PART);
 			cost_ns -= lend(hooks, group, cost_ns, run_ns);
 		}
-		governor_step(&group->governor, run_ns, cost_ns);
+		step_governor(hooks, hook, run_ns, cost_ns);
 	}
 	govern_clock(hooks);
 	govern_calls(hooks, time_ns, run_ns, spent.saving_ns);
