@@ -8,7 +8,7 @@
 #ifndef SCALENE_WALK_OBJECTS_H
 #define SCALENE_WALK_OBJECTS_H
 
-#include "walker.h"
+#include "walk_frames.h"
 
 #ifdef WALK_OWN_MEMORY
 #define WALK_NOTES 4096
