@@ -1,7 +1,7 @@
 #include "recording/ledger.h"
 
 struct ledger {
-	GTree *ranges; /* struct range, as both key and value */
+	GTree *ranges; /* a range's end -> struct range. A search then reads only the nodes */
 	ledger_observer observer;
 	void *context;
 };
@@ -9,15 +9,13 @@ struct ledger {
 /* Ordered by their ends, the first range past an address is the only one that can hold it. */
 static int compare_ends(const void *left, const void *right, void *unused)
 {
-	uint64_t first = ((const struct range *)left)->span.end;
-	uint64_t second = ((const struct range *)right)->span.end;
-	return COMPARE(first, second);
+	return COMPARE((uintptr_t)left, (uintptr_t)right);
 }
 
 struct ledger *ledger_create(ledger_observer observer, void *context)
 {
 	struct ledger *ledger = g_new(struct ledger, 1);
-	*ledger = (struct ledger){ g_tree_new_full(compare_ends, NULL, g_free, NULL), observer,
+	*ledger = (struct ledger){ g_tree_new_full(compare_ends, NULL, NULL, g_free), observer,
 				   context };
 	return ledger;
 }
@@ -32,16 +30,16 @@ void ledger_destroy(struct ledger *ledger)
 
 static struct range *first_overlap(const struct ledger *ledger, struct span span)
 {
-	struct range probe = { .span.end = span.start };
-	GTreeNode *node = span.start < span.end ? g_tree_upper_bound(ledger->ranges, &probe) : NULL;
+	GTreeNode *node = span.start < span.end
+				  ? g_tree_upper_bound(ledger->ranges, (void *)span.start)
+				  : NULL;
 	struct range *range = node ? g_tree_node_value(node) : NULL;
 	return range && range->span.start < span.end ? range : NULL;
 }
 
 static void insert(struct ledger *ledger, struct range range)
 {
-	struct range *copy = g_memdup2(&range, sizeof(range));
-	g_tree_insert(ledger->ranges, copy, copy);
+	g_tree_insert(ledger->ranges, (void *)range.span.end, g_memdup2(&range, sizeof(range)));
 }
 
 uint64_t ledger_release_for(struct ledger *ledger, struct span span, enum ledger_cause cause)
@@ -56,7 +54,7 @@ uint64_t ledger_release_for(struct ledger *ledger, struct span span, enum ledger
 		if (before.span.end > span.end)
 			range->span.start = span.end;
 		else
-			g_tree_remove(ledger->ranges, range);
+			g_tree_remove(ledger->ranges, (void *)before.span.end);
 		if (before.span.start < span.start) {
 			struct range head = before;
 			head.span.end = span.start;
@@ -117,8 +115,7 @@ struct range *ledger_next(const struct ledger *ledger, uint64_t address)
 
 struct range *ledger_previous(const struct ledger *ledger, uint64_t address)
 {
-	GTreeNode *next =
-		g_tree_upper_bound(ledger->ranges, &(struct range){ .span.end = address });
+	GTreeNode *next = g_tree_upper_bound(ledger->ranges, (void *)address);
 	GTreeNode *node = next ? g_tree_node_previous(next) : g_tree_node_last(ledger->ranges);
 	return node ? g_tree_node_value(node) : NULL;
 }
