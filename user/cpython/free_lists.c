@@ -1,7 +1,5 @@
 #include "cpython/free_lists.h"
 
-#include "target/proc.h"
-
 #define SMALLEST_TABLE_SLOTS 8
 /* From 3.11 a table starts with the logarithms of its slots and of their bytes. */
 #define SMALLEST_TABLE_LOGARITHMS 0x0303
@@ -21,11 +19,9 @@ static bool is_smallest_table(const uint64_t *words)
 				 (uint16_t)words[1] == SMALLEST_TABLE_LOGARITHMS);
 }
 
-bool free_list_takes(const struct runtime *runtime, int memory_fd, uint64_t block)
+bool free_list_takes(const struct runtime *runtime, const uint64_t words[FREE_LIST_HEAD_WORDS])
 {
 	/* The type is two words further on after the collector's links, or without the GIL. */
-	uint64_t words[4];
-	return memory_read(memory_fd, block, words, sizeof(words)) &&
-	       (is_listed_type(runtime, words[1]) || is_listed_type(runtime, words[3]) ||
-		is_smallest_table(words));
+	return is_listed_type(runtime, words[1]) || is_listed_type(runtime, words[3]) ||
+	       is_smallest_table(words);
 }

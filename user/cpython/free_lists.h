@@ -7,7 +7,9 @@
 /* A tuple of 20 items. */
 #define MAX_FREE_LISTED_BYTES 216
 
-/* Whether the block at this address holds such an object. False if it cannot be read. */
-bool free_list_takes(const struct runtime *runtime, int memory_fd, uint64_t block);
+#define FREE_LIST_HEAD_WORDS 4
+
+/* Whether a block that starts with these words holds such an object. */
+bool free_list_takes(const struct runtime *runtime, const uint64_t words[FREE_LIST_HEAD_WORDS]);
 
 #endif

@@ -40,13 +40,18 @@ uint64_t type_cache_find(const struct object_reader *reader)
 GArray *type_cache_names(int memory_fd, uint64_t cache, const uint64_t *objects, unsigned count)
 {
 	g_autoptr(GHashTable) sought = g_hash_table_new(NULL, NULL);
-	for (unsigned i = 0; i < count; i++)
+	struct span bounds = { UINT64_MAX, 0 }; /* most names lie elsewhere, in arenas */
+	for (unsigned i = 0; i < count; i++) {
 		g_hash_table_add(sought, GSIZE_TO_POINTER(objects[i]));
+		bounds = (struct span){ MIN(bounds.start, objects[i]),
+					MAX(bounds.end, objects[i] + 1) };
+	}
 	GArray *names = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autofree struct entry *entries = g_new(struct entry, SLOTS);
 	if (cache && memory_read(memory_fd, cache, entries, SLOTS * sizeof(*entries)))
 		for (size_t i = 0; i < SLOTS; i++)
-			if (g_hash_table_remove(sought, GSIZE_TO_POINTER(entries[i].name)))
+			if (span_has(bounds, entries[i].name) &&
+			    g_hash_table_remove(sought, GSIZE_TO_POINTER(entries[i].name)))
 				g_array_append_val(names, entries[i].name);
 	return names;
 }

@@ -42,59 +42,48 @@ static struct unread *unread_of(struct process *process)
  * A sampled name that getattr() was given has an address of its own, and so a slot in the type
  * cache from which the others never evict it. It outlives those that it stands for.
  */
-static void weigh_cached_names_alone(struct process *process, int memory_fd)
+static void weigh_cached_names_alone(struct process *process, int memory_fd, const GArray *strings)
 {
 	struct unread *unread = unread_of(process);
 	struct ledger *ledger = owned_memory_ledger(process);
 	const struct cpython_version *version = process->runtime.interpreter->version;
-	if (version->minor < 10 || version->free_threaded)
+	if (!strings->len || version->minor < 10 || version->free_threaded)
 		return;
 	struct object_reader reader = process_object_reader(process, memory_fd);
 	if (!unread->type_cache)
 		unread->type_cache = type_cache_find(&reader);
-	g_autoptr(GArray) names =
-		type_cache_names(memory_fd, unread->type_cache, unread->blocks, unread->count);
+	g_autoptr(GArray) names = type_cache_names(memory_fd, unread->type_cache,
+						   (const uint64_t *)strings->data, strings->len);
 	for (guint i = 0; i < names->len; i++) {
-		uint64_t block = g_array_index(names, uint64_t, i);
-		uint32_t references = 0;
-		if (!memory_read(memory_fd, block, &references, sizeof(references)) ||
-		    references != 1)
-			continue;
-		struct range alone = *ledger_find(ledger, block);
+		struct range alone = *ledger_find(ledger, g_array_index(names, uint64_t, i));
 		alone.claim.scale = 1;
+		alone.claim.reuse = UNREAD;
 		ledger_claim(ledger, alone.span, alone.claim);
 	}
-}
-
-static void forget_freed(struct process *process)
-{
-	struct unread *unread = unread_of(process);
-	unsigned kept = 0;
-	for (unsigned i = 0; i < unread->count; i++) {
-		const struct range *range =
-			ledger_find(owned_memory_ledger(process), unread->blocks[i]);
-		if (range && range->span.start == unread->blocks[i] && range->claim.scale > 1)
-			unread->blocks[kept++] = unread->blocks[i];
-	}
-	unread->count = kept;
 }
 
 static void read_types(struct process *process)
 {
 	struct unread *unread = unread_of(process);
-	forget_freed(process);
+	g_autoptr(GArray) lone_strings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	SCOPED_FD int memory_fd = unread->count ? process_open_memory(process) : -1;
-	if (memory_fd >= 0)
-		weigh_cached_names_alone(process, memory_fd);
 	for (unsigned i = 0; memory_fd >= 0 && i < unread->count; i++) {
-		struct range *range = ledger_find(owned_memory_ledger(process), unread->blocks[i]);
-		if (range && range->claim.scale > 1) /* a full ledger may have refused it */
-			range->claim.reuse =
-				free_list_takes(&process->runtime, memory_fd, unread->blocks[i])
-					? REUSABLE
-					: FIRM;
+		uint64_t block = unread->blocks[i];
+		struct range *range = ledger_find(owned_memory_ledger(process), block);
+		/* An address may be listed twice, or have been freed, or a full ledger have refused
+		 * it. */
+		if (!range || range->span.start != block || range->claim.scale <= 1 ||
+		    range->claim.reuse != UNREAD)
+			continue;
+		uint64_t head[FREE_LIST_HEAD_WORDS];
+		bool is_read = memory_read(memory_fd, block, head, sizeof(head));
+		range->claim.reuse =
+			is_read && free_list_takes(&process->runtime, head) ? REUSABLE : FIRM;
+		if (is_read && (uint32_t)head[0] == 1 && head[1] == process->runtime.types.string)
+			g_array_append_val(lone_strings, block);
 	}
 	unread->count = 0;
+	weigh_cached_names_alone(process, memory_fd, lone_strings);
 }
 
 void reused_objects_suspect(struct process *process, struct span block)
