@@ -18,6 +18,8 @@
 /* Waking is most of what a quiet capture costs us. A flood of events cuts the longer pause short.
  */
 #define QUIET_POLL_NS (40 * NS_PER_MS)
+/* Once the clock has slowed, the run is no short one. */
+#define SETTLED_POLL_NS (100 * NS_PER_MS)
 #define FLOOD_BYTES (256 << 10)
 /* A process has much to be looked up while it starts, and may be gone soon. */
 #define YOUTH_NS (250 * NS_PER_MS)
@@ -208,7 +210,9 @@ static int64_t poll_pause_ns(const struct tracer *tracer, bool quiet)
 {
 	if (!quiet)
 		return POLL_NS;
-	return tracer->context->options->is_agent ? AGENT_QUIET_POLL_NS : QUIET_POLL_NS;
+	if (tracer->context->options->is_agent)
+		return AGENT_QUIET_POLL_NS;
+	return cpu_clock_slowing(tracer->context) > 1 ? SETTLED_POLL_NS : QUIET_POLL_NS;
 }
 
 static void govern_probes(struct tracer *tracer)

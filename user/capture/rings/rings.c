@@ -14,7 +14,9 @@
 
 #define MAX_CALLERS 256
 #define CALLER_PATIENCE_NS (2 * NS_PER_SEC)
-#define BUSY_BYTES (PRELOAD_RING_BYTES / 32)
+/* At this rate a ring is an eighth full after the tracer's longest pause. */
+#define BUSY_BYTES_PER_MS (PRELOAD_RING_BYTES / 8 / 100)
+#define MIN_RATED_NS (8 * NS_PER_MS)
 /* More than a full ring holds. A target that writes for ever must not keep us here. */
 #define MAX_RECORDS_PER_LOOK 100000
 /* As with the clock, a short run is sampled closely, and a long one cheaply. */
@@ -44,6 +46,7 @@ struct rings {
 	GPtrArray *senders; /* NULL until we listen */
 	GPtrArray *ready;   /* those that have something to deliver */
 	int64_t looked_ns, busy_ns;
+	uint64_t busy_bytes; /* for the time between the last two looks */
 	bool is_on;
 	union ring_record record;
 };
@@ -190,7 +193,7 @@ static bool check(struct processes *processes, struct sender *sender)
 	if (sender->is_over)
 		return false;
 	exchange(rings, sender, process);
-	if (ring_status(sender->ring).waiting_bytes >= BUSY_BYTES)
+	if (ring_status(sender->ring).waiting_bytes >= rings->busy_bytes)
 		rings->busy_ns = rings->looked_ns;
 	return ring_next_time(sender->ring, &sender->next_ns);
 }
@@ -198,7 +201,10 @@ static bool check(struct processes *processes, struct sender *sender)
 static void look(struct processes *processes)
 {
 	struct rings *rings = rings_of(processes);
-	rings->looked_ns = context_now_ns(processes->context);
+	int64_t time_ns = context_now_ns(processes->context);
+	rings->busy_bytes = (uint64_t)(MAX(time_ns - rings->looked_ns, MIN_RATED_NS) / NS_PER_MS) *
+			    BUSY_BYTES_PER_MS;
+	rings->looked_ns = time_ns;
 	rings_admit(processes);
 	g_ptr_array_set_size(rings->ready, 0);
 	for (guint i = rings->senders->len; i-- > 0;) {
