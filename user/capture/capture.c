@@ -335,6 +335,14 @@ struct profile *capture_snapshot(struct capture *capture, GError **error)
 	return intervals_summarize(capture->processes, context_now_ns(capture->context));
 }
 
+struct profile *capture_snapshot_leaks(struct capture *capture, GError **error)
+{
+	if (!has_begun(capture, false, error))
+		return NULL;
+	capture->processes->method->flush(capture->processes->method);
+	return intervals_summarize_leaks(capture->processes, context_now_ns(capture->context));
+}
+
 struct profile *capture_rotate(struct capture *capture, GError **error)
 {
 	if (!has_begun(capture, false, error))

@@ -59,7 +59,9 @@ GArray *capture_live_lines(struct capture *capture);
 /* Each returns NULL, with *error set, if it has seen no interpreter that it supports. */
 /* The profile so far. The capture goes on as if nothing had happened. */
 struct profile *capture_snapshot(struct capture *capture, GError **error);
-/* The same, but the capture starts afresh, with no gap. */
+/* The same with only its totals and its leaks, which is cheaper. */
+struct profile *capture_snapshot_leaks(struct capture *capture, GError **error);
+/* The whole profile, and the capture starts afresh, with no gap. */
 struct profile *capture_rotate(struct capture *capture, GError **error);
 /* The launched program has ended of its own accord. */
 void capture_mark_complete(struct capture *capture);

@@ -5,7 +5,8 @@
 #include "capture/sources/sources.h"
 #include "recording/summary/summarize.h"
 
-struct profile *intervals_summarize(struct processes *processes, int64_t end_ns)
+static struct profile *summarize_by(typeof(recording_summarize) *summarize,
+				    struct processes *processes, int64_t end_ns)
 {
 	struct context *context = processes->context;
 	struct profile *profile = describe_run(context);
@@ -13,9 +14,20 @@ struct profile *intervals_summarize(struct processes *processes, int64_t end_ns)
 	corrections_add_all(&corrections, &context->corrections);
 	processes_conclude(processes, end_ns, profile, &corrections);
 	processes->method->describe(processes->method, context, profile);
-	recording_summarize(context->recording, &corrections, context_run_ns(context, end_ns),
-			    profile);
+	summarize(context->recording, &corrections, context_run_ns(context, end_ns), profile);
 	corrections_clear(&corrections);
+	return profile;
+}
+
+struct profile *intervals_summarize_leaks(struct processes *processes, int64_t end_ns)
+{
+	return summarize_by(recording_summarize_leaks, processes, end_ns);
+}
+
+struct profile *intervals_summarize(struct processes *processes, int64_t end_ns)
+{
+	struct context *context = processes->context;
+	struct profile *profile = summarize_by(recording_summarize, processes, end_ns);
 	SOURCES_CALL(describe, context, profile);
 	profile->termination = program_end_of(context);
 	describe_omissions(context, profile);

@@ -18,6 +18,7 @@
 #define COST_FACTOR 200
 /* Until the second there is no growth to show, so that comes sooner. */
 #define FIRST_COST_FACTOR 5
+#define CHECK_COST_FACTOR 400 /* for a launch's checks of whether it leaks */
 #define MIN_PAUSE_NS NS_PER_SEC
 #define WAIT_STEP_US 10000
 /* A shorter wait needs no word. */
@@ -159,10 +160,10 @@ static bool leaks_so_far(struct heap_watch *watch, int64_t elapsed_ns)
 	if (elapsed_ns < MIN_PAUSE_NS)
 		return false;
 	int64_t start_ns = now_ns();
-	struct profile *profile = capture_snapshot(watch->capture, NULL);
+	struct profile *profile = capture_snapshot_leaks(watch->capture, NULL);
 	bool leaks = has_leak_of_blocks(profile);
 	profile_destroy(profile);
-	watch->next_ns = start_ns + MAX(COST_FACTOR * (now_ns() - start_ns), elapsed_ns / 2);
+	watch->next_ns = start_ns + MAX(CHECK_COST_FACTOR * (now_ns() - start_ns), elapsed_ns / 2);
 	return leaks;
 }
 

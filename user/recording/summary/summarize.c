@@ -25,11 +25,10 @@ static void add_footprint(const struct worksheet *sheet, struct profile *profile
 		profile->peak_python_fraction = figure_round(of[PYTHON_MALLOC_MB] / of[MALLOC_MB]);
 }
 
-void recording_summarize(const struct recording *recording, const struct corrections *corrections,
-			 int64_t elapsed_ns, struct profile *profile)
+static void add_totals(struct worksheet *sheet, struct profile *profile)
 {
-	struct worksheet *sheet = worksheet_create(recording, corrections, elapsed_ns, profile);
 	const struct recorded_sums *sums = &sheet->sums;
+	int64_t elapsed_ns = sheet->elapsed_ns;
 	profile->slice_sec = (double)activity_slice_ns(elapsed_ns) / NS_PER_SEC;
 	profile->elapsed_sec = figure_round((double)elapsed_ns / NS_PER_SEC);
 	profile->trust.scope_widened = sheet->scope_widened;
@@ -45,7 +44,26 @@ void recording_summarize(const struct recording *recording, const struct correct
 	    sums->tasks->processes->len > 1)
 		profile_add_note(profile, "What is held counts each process at its own end. They "
 					  "did not hold it all at once, so it is above the peak.");
+}
 
+void recording_summarize_leaks(const struct recording *recording,
+			       const struct corrections *corrections, int64_t elapsed_ns,
+			       struct profile *profile)
+{
+	struct worksheet *sheet = worksheet_create(recording, corrections, elapsed_ns, profile);
+	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+	add_totals(sheet, profile);
+	leaks_find(sheet, places, profile);
+	slow_leak_rows_add(sheet, places, profile);
+	worksheet_destroy(sheet);
+}
+
+void recording_summarize(const struct recording *recording, const struct corrections *corrections,
+			 int64_t elapsed_ns, struct profile *profile)
+{
+	struct worksheet *sheet = worksheet_create(recording, corrections, elapsed_ns, profile);
+	const struct recorded_sums *sums = &sheet->sums;
+	add_totals(sheet, profile);
 	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
 	task_rows_add(sheet, places, profile);
 	file_rows_add(sheet, profile);
