@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import statistics
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -85,7 +86,11 @@ def run_pair(
         commands = [setup.command(each, script, size) for each, script in twins.items()]
         bare, profiled = pool.map(timed, commands, [limit, limit])
         results = [script.with_suffix(".txt") for script in twins.values()]
-        if not all(map(Path.exists, results)) or not setup.has_profiled(load):
+        has_ended = all(map(Path.exists, results))
+        if not has_ended or not setup.has_profiled(load):
+            cause = "left no profile that names it" if has_ended else "did not end"
+            status = f"status {profiled.status} after {profiled.wall:.0f} s"
+            print(f"{tool} on {load} {cause}: {status}\n{profiled.output[-500:]}", file=sys.stderr)
             return None
         bare_sec, profiled_sec = (float(result.read_text()) for result in results)
     whole = (profiled.cpu - fixed[tool].cpu) / (bare.cpu - fixed["bare"].cpu)
