@@ -1,12 +1,16 @@
 """The cheaper ways that each source gives way to. scripts/bench measures what they save."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
 from harness import (
+    BINARY,
     MEASURES,
     SYSTEM_PYTHON,
+    TIMEOUT,
+    Profile,
     attach,
     attached,
     each_python_and,
@@ -114,3 +118,48 @@ def test_by_default_small_objects_are_always_sampled(tmp_path):
         assert profile.sum("churn", "n_malloc_mb") == pytest.approx(
             profile.truth["churned"], rel=0.03
         )
+
+
+def turns_on_a_cpu(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[2])
+
+
+def test_unused_asyncio_does_not_wake_us_and_a_late_task_is_seen(tmp_path):
+    program, output = tmp_path / "late.py", tmp_path / "p.json"
+    program.write_text(
+        "import asyncio\n"
+        "async def main():\n"
+        "    await asyncio.sleep(1)  # @late\n"
+        "print(flush=True); input()\n"
+        "asyncio.run(main())\n"
+    )
+    with started(SYSTEM_PYTHON, program) as target:
+        target.stdout.readline()
+        with started(BINARY, "-o", output, "-p", target.pid) as profiler:
+            assert "profiling process" in profiler.stderr.readline()
+            time.sleep(2.2)
+            before = turns_on_a_cpu(profiler)
+            time.sleep(1)
+            turns = turns_on_a_cpu(profiler) - before
+            target.communicate("\n", timeout=TIMEOUT)
+            assert profiler.wait(TIMEOUT) == 0
+    with measured():
+        assert turns < 70  # tasks are read 140 times a second
+        assert Profile(output, program).sum("late", "await_sec") == pytest.approx(1, rel=0.1)
+
+
+def test_a_lasting_fork_is_probed_after_brief_ones(tmp_path):
+    program = tmp_path / "forks.py"
+    program.write_text(
+        "import os, time\n"
+        "block = bytearray(20 << 20)\n"
+        "for life in [0.01] * 20 + [0.4]:\n"
+        "    if not os.fork():\n"
+        "        time.sleep(life)\n"
+        "        if life > 0.1: bytes(block)  # @copy\n"
+        "        os._exit(0)\n"
+        "    os.wait()\n"
+    )
+    profile = launch(tmp_path, SYSTEM_PYTHON, program)
+    with measured():
+        assert profile.sum("copy", "copy_mb") == pytest.approx(20, rel=0.01)
