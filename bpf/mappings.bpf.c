@@ -18,8 +18,6 @@
 #define SMALL_MAPPING_BYTES (1 << 20)
 #define MAPPING_FRESH_NS 2000000
 
-__u64 reused_mapping_stacks;
-
 __u64 lost_touches;
 /* With vm.overcommit_memory=2 the kernel ignores MAP_NORESERVE, and keeps no trace of it. */
 bool strict_overcommit;
@@ -119,7 +117,6 @@ static __always_inline bool send_with_stacks(struct walk *walk, struct thread *t
 			 WALK_BURST_NS) &&
 	    event->memory.size <= SMALL_MAPPING_BYTES && slot->signature == signature &&
 	    event->time_ns - slot->walked_at_ns < MAPPING_FRESH_NS) {
-		reused_mapping_stacks++;
 		event->flags |= FLAG_SAME_STACKS;
 		return walk_send(walk, URGENCY_SAMPLE) == 0;
 	}

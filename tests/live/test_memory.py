@@ -170,8 +170,7 @@ def test_mappings_in_rapid_turns_keep_their_lines(tmp_path, python, way):
     )
     options = [*way, "--profile-exclude", "turns.py:deep"]
     profile = launch(tmp_path, python, program, options=options)
-    if way:
-        assert any("mapped too often" in note for note in profile.trust["notes"])
+    assert any("mapped too often" in note for note in profile.trust["notes"]) == bool(way)
     for mark, megabytes in dict(often=15_000, seldom=2_500, deep=40_000, deeper=80_000).items():
         with measured():
             assert profile.sum(mark, "n_malloc_mb") == pytest.approx(megabytes, rel=0.01)

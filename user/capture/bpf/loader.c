@@ -521,8 +521,7 @@ struct kernel_counts kernel_counts(const struct kernel *kernel)
 	const struct scalene__bss *shared = kernel->skeleton->bss;
 	struct kernel_counts counts = { .skipped = skipped_events(kernel),
 					.lost_touches = shared->lost_touches,
-					.reused_wait_stacks = shared->reused_wait_stacks,
-					.reused_mapping_stacks = shared->reused_mapping_stacks };
+					.reused_wait_stacks = shared->reused_wait_stacks };
 	memcpy(counts.losses, shared->losses, sizeof(counts.losses));
 	return counts;
 }

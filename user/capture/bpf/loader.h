@@ -97,7 +97,7 @@ struct kernel_counts {
 	uint64_t skipped;      /* because a program was already running on that CPU */
 	uint64_t lost_touches; /* not looked up, since the process was changing its mappings */
 	/* Events that were charged to a recent stack with the same innermost frames. */
-	uint64_t reused_wait_stacks, reused_mapping_stacks;
+	uint64_t reused_wait_stacks;
 };
 struct kernel_counts kernel_counts(const struct kernel *kernel);
 

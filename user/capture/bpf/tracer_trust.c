@@ -15,10 +15,6 @@ static void describe_losses(const struct kernel_counts *now, const struct kernel
 				 now->losses[cause] - earlier->losses[cause]);
 	profile_add_loss(profile, "events_skipped_by_kernel", now->skipped - earlier->skipped);
 	profile_add_loss(profile, "page_touches", now->lost_touches - earlier->lost_touches);
-	if (now->reused_mapping_stacks > earlier->reused_mapping_stacks)
-		profile_add_note(profile, "Memory was mapped too often to read each stack. Every "
-					  "mapping was counted, but some of up to 1 MB went to a "
-					  "recent stack with the same six innermost frames.");
 	if (now->reused_wait_stacks > earlier->reused_wait_stacks)
 		profile_add_note(profile,
 				 "Threads switched too often to read each stack. Every wait was "

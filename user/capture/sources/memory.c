@@ -31,6 +31,7 @@ struct calls {
 struct misses {
 	uint64_t untracked_blocks; /* the ledger had no room for them */
 	bool frees;                /* memory was held across a gap */
+	bool stacks;               /* a mapping went to that of an earlier one */
 };
 
 static struct calls *calls_of(struct thread *thread)
@@ -263,6 +264,7 @@ static void add_mapping(struct process *process, const struct event *event, stru
 		    (process->runtime.interpreter->version->minor < 10 ? 256 << 10 : 1 << 20))
 			evidence = ARENA;
 	}
+	misses_of(process->context)->stacks |= (event->flags & FLAG_SAME_STACKS) != 0;
 	struct claim claim = new_claim(process, tally, evidence);
 	add_volume(claim, growth, for_python);
 	add_claim(process, span_of(event->memory.address, size), claim);
@@ -336,6 +338,10 @@ static void describe(struct context *context, struct profile *profile)
 		profile_add_loss(profile, "blocks_untracked", misses->untracked_blocks);
 	if (!context->has_memory)
 		return;
+	if (misses->stacks)
+		profile_add_note(profile, "Memory was mapped too often to read each stack. Every "
+					  "mapping was counted, but some of up to 1 MB went to a "
+					  "recent stack with the same six innermost frames.");
 	struct trust *trust = &profile->trust;
 	bool missed_blocks = trust->is_lower_bound[MALLOC_MB];
 	bool inferred = profile->totals.of[ESTIMATED_MALLOC_MB] >
