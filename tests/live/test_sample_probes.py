@@ -16,6 +16,7 @@ from harness import (
     SYSTEM_PYTHON,
     attached,
     each_python,
+    launch,
     started,
     wait_until,
 )
@@ -79,12 +80,19 @@ def test_small_objects_are_watched_only_during_the_attach(tmp_path):
         assert ask(service) == plain
 
 
-@pytest.mark.parametrize("options", [[], ["--no-bpf"]], ids=["bpf", "no-bpf"])
-def test_small_objects_are_no_longer_watched_once_a_launch_is_killed(tmp_path, options):
+@pytest.mark.parametrize(
+    "options, is_swept",
+    [([], False), (["--no-bpf"], False), ([], True)],
+    ids=["bpf", "no-bpf", "swept"],
+)
+def test_small_objects_are_no_longer_watched_once_a_launch_is_killed(tmp_path, options, is_swept):
     command = [SYSTEM_PYTHON, PROGRAMS / "prepared.py"]
     with started(*command) as bare:
         plain = ask(bare)  # Debian's interpreter is always at the same address
     with started(BINARY, *options, "-o", tmp_path / "p.json", "--", *command) as profiler:
         assert ask(profiler) != plain
         os.kill(profiler.pid, signal.SIGKILL)
+        if is_swept:  # the next launch removes the directory that the killed one has left
+            profiler.wait()
+            launch(tmp_path, SYSTEM_PYTHON, "figures.py", "forks_in_turn")
         wait_until(lambda: ask(profiler) == plain)

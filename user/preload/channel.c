@@ -118,6 +118,16 @@ struct preload_ring *channel_ring(void)
 	return ring && ring->demand != DEMAND_NOTHING ? ring : NULL;
 }
 
+static bool profiler_is_gone(void)
+{
+	if (!home_is_reachable())
+		return home_is_removed();
+	int fd = call_profiler();
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && errno == ECONNREFUSED;
+}
+
 void channel_check_listener(void)
 {
 	struct preload_ring *ring = channel_ring();
@@ -129,13 +139,10 @@ void channel_check_listener(void)
 	channel->checked_ns = now;
 	/* A sandbox may forbid the calls, so none is made while the profiler is only slow. */
 	uint64_t mark = ring->tail + 1;
-	if (atomic_exchange(&channel->checked_tail, mark) != mark || !home_is_reachable())
+	if (atomic_exchange(&channel->checked_tail, mark) != mark || !profiler_is_gone())
 		return;
-	int fd = call_profiler();
-	if (fd >= 0)
-		close(fd);
-	else if (errno == ECONNREFUSED)
-		ring->demand = DEMAND_NOTHING;
+	ring->lost_frees++; /* in case it was only stopped while someone cleaned up */
+	ring->demand = DEMAND_NOTHING;
 }
 
 unsigned channel_eighths_full(const struct preload_ring *ring)

@@ -1,6 +1,7 @@
 #include "preload/home.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +14,9 @@
 #include "preload/protocol.h"
 
 static char library[PRELOAD_PATH_BYTES];
+static char parent[PRELOAD_PATH_BYTES]; /* of its directory */
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
-static struct stat library_at_start;
+static struct stat library_at_start, parent_at_start;
 static long filters_at_start;
 
 /* A program that has since given itself a seccomp filter could be killed for our system calls. */
@@ -58,6 +60,9 @@ bool home_start(void)
 	memcpy(library, self.dli_fname, strlen(self.dli_fname));
 	snprintf(address.sun_path, sizeof(address.sun_path), "%.*s" PRELOAD_SOCKET_NAME,
 		 (int)(strlen(library) - strlen(PRELOAD_LIBRARY_NAME)), library);
+	memcpy(parent, library,
+	       (size_t)(strstr(library, "/" PRELOAD_DIRECTORY_PREFIX) - library) + 1);
+	stat(parent, &parent_at_start);
 	filters_at_start = seccomp_filters();
 	return leave_environment() && stat(library, &library_at_start) == 0;
 }
@@ -75,6 +80,14 @@ const struct sockaddr_un *home_socket(void)
 bool home_has_new_filter(void)
 {
 	return seccomp_filters() != filters_at_start;
+}
+
+bool home_is_removed(void)
+{
+	struct stat now;
+	return !home_has_new_filter() && stat(parent, &now) == 0 &&
+	       now.st_dev == parent_at_start.st_dev && now.st_ino == parent_at_start.st_ino &&
+	       stat(library, &now) != 0 && errno == ENOENT;
 }
 
 bool home_is_reachable(void)

@@ -18,5 +18,7 @@ bool home_has_new_filter(void);
  * start. Once we have gone, another user could put files of their own under those names.
  */
 bool home_is_reachable(void);
+/* Whether it is gone, and not only out of sight. A later launch removes a killed profiler's. */
+bool home_is_removed(void);
 
 #endif
