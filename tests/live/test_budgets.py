@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    BINARY,
     MEASURES,
     SYSTEM_PYTHON,
     TIMEOUT,
@@ -135,8 +134,7 @@ def test_unused_asyncio_does_not_wake_us_and_a_late_task_is_seen(tmp_path):
     )
     with started(SYSTEM_PYTHON, program) as target:
         target.stdout.readline()
-        with started(BINARY, "-o", output, "-p", target.pid) as profiler:
-            assert "profiling process" in profiler.stderr.readline()
+        with attached("-o", output, "-p", target.pid) as profiler:
             time.sleep(2.2)
             before = turns_on_a_cpu(profiler)
             time.sleep(1)

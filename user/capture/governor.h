@@ -1,4 +1,4 @@
-/* A token bucket that decides when a group of probes may be attached. It only does sums. */
+/* A token bucket that decides when a source of cost may be on. It only does sums. */
 #ifndef SCALENE_CAPTURE_GOVERNOR_H
 #define SCALENE_CAPTURE_GOVERNOR_H
 

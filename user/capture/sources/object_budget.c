@@ -54,9 +54,9 @@ static void start(struct context *context)
 {
 	const struct capture_options *options = context->options;
 	double share = options->overhead_percent / 100;
-	budget_of(context)->governor = governor_start(
-		share * PART_FOR_SMALL_OBJECTS, budget_burst_ns(BURST_NS, share), WINDOW_NS,
-		!options->bounds_small_objects || options->exact || share == 0);
+	budget_of(context)->governor =
+		governor_start(share * PART_FOR_SMALL_OBJECTS, budget_burst_ns(BURST_NS, share),
+			       WINDOW_NS, options->exact || share == 0);
 }
 
 static int64_t step(struct context *context, GHashTable *processes)
@@ -67,8 +67,7 @@ static int64_t step(struct context *context, GHashTable *processes)
 	/* Busy threads each earn their share; a process that sleeps earns that of one. */
 	int64_t run_ns = MAX(time_ns - budget->governed_ns, cpu_ns - budget->cpu_ns);
 	int64_t cost_ns = (int64_t)MIN(budget->owed_ns, NS_PER_SEC);
-	budget->was_spent |=
-		!governor_step(&budget->governor, budget->governed_ns ? run_ns : 0, cost_ns);
+	budget->was_spent |= !governor_step(&budget->governor, run_ns, cost_ns);
 	budget->owed_ns = 0;
 	budget->governed_ns = time_ns;
 	budget->cpu_ns = cpu_ns;

@@ -65,8 +65,10 @@ static void weigh_cached_names_alone(struct process *process, int memory_fd, con
 static void read_types(struct process *process)
 {
 	struct unread *unread = unread_of(process);
+	if (!unread->count)
+		return;
 	g_autoptr(GArray) lone_strings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	SCOPED_FD int memory_fd = unread->count ? process_open_memory(process) : -1;
+	SCOPED_FD int memory_fd = process_open_memory(process);
 	for (unsigned i = 0; memory_fd >= 0 && i < unread->count; i++) {
 		uint64_t block = unread->blocks[i];
 		struct range *range = ledger_find(owned_memory_ledger(process), block);

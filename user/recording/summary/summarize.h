@@ -8,7 +8,7 @@
 /* Fills in the figures, files, tasks and stacks. profile->trust must have the coverage already. */
 void recording_summarize(const struct recording *recording, const struct corrections *corrections,
 			 int64_t elapsed_ns, struct profile *profile);
-/* Fills in only the totals and the leaks, in a third of the time. */
+/* Fills in only the totals and the leaks, and so skips the rows of stacks and files. */
 void recording_summarize_leaks(const struct recording *recording,
 			       const struct corrections *corrections, int64_t elapsed_ns,
 			       struct profile *profile);
