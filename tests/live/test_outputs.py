@@ -69,6 +69,33 @@ def test_a_large_json_points_to_the_compact_form(tmp_path, lines, is_large):
     assert result.stderr.count("-o FILE.sbpf") == is_large
 
 
+def is_writing_in(directory, parent):
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
+            for link in Path(f"/proc/{child}/fd").iterdir():
+                if Path(os.readlink(link)).parent == directory and link.stat().st_size:
+                    return True
+    return False
+
+
+def test_a_kill_in_the_middle_of_saving_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "long.py").write_text(f"#{'x' * 200}\n" * 60_000 + "sum(range(10**6))\n")
+    output = tmp_path / "reports" / "p.json"
+    output.parent.mkdir()
+    output.touch()
+    with started(BINARY, "-o", output, "--", SYSTEM_PYTHON, "long.py", cwd=tmp_path) as profiler:
+        while not is_writing_in(output.parent, profiler.pid):
+            assert profiler.poll() is None
+    assert os.listdir(output.parent) == ["p.json"] and not output.read_text()
+
+
+def test_a_report_is_saved_where_no_proc_is_mounted(tmp_path):
+    run("-o", "p.sbpf", "--", SYSTEM_PYTHON, "-c", "sum(range(10**6))", cwd=tmp_path)
+    script = f"mount -t tmpfs none /proc && {BINARY} view p.sbpf -o p.json"
+    subprocess.run(["unshare", "--mount", "sh", "-c", script], cwd=tmp_path, check=True)
+    assert elapsed(tmp_path / "p.json") and sorted(os.listdir(tmp_path)) == ["p.json", "p.sbpf"]
+
+
 @contextlib.contextmanager
 def full_pipe():
     reader, writer = os.pipe()

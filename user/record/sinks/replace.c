@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,6 +73,39 @@ static int check_kind(const char *path)
 	return S_ISREG(status.st_mode) ? 0 : ENOTSUP;
 }
 
+/* A file has no name until it is whole, where that is possible, so a kill leaves nothing. */
+struct draft {
+	int fd;
+	char *path;
+	char link[sizeof("/proc/self/fd/2147483647")];
+	bool has_name;
+};
+
+static int draft_open(struct draft *draft, const char *directory)
+{
+	uint64_t number = 0;
+	if (getentropy(&number, sizeof(number)) != 0)
+		return errno;
+	/* Not g_build_filename(): it makes a GString, which a side process must not. */
+	draft->path = g_strdup_printf("%s/.scalene-bpf-%" PRIx64, directory, number);
+	draft->fd = open(directory, O_TMPFILE | O_WRONLY, 0666);
+	snprintf(draft->link, sizeof(draft->link), "/proc/self/fd/%d", draft->fd);
+	if (access(draft->link, F_OK) == 0)
+		return 0;
+	close_fd(&draft->fd);
+	draft->fd = open(draft->path, O_CREAT | O_EXCL | O_WRONLY, 0666);
+	draft->has_name = draft->fd >= 0;
+	return draft->has_name ? 0 : errno;
+}
+
+static int draft_name(struct draft *draft)
+{
+	if (!draft->has_name)
+		draft->has_name = linkat(AT_FDCWD, draft->link, AT_FDCWD, draft->path,
+					 AT_SYMLINK_FOLLOW) == 0;
+	return draft->has_name ? 0 : errno;
+}
+
 static int replace(int fd, const struct replacement *job, struct replacement_outcome *outcome)
 {
 	g_autofree char *directory = g_path_get_dirname(job->path);
@@ -80,21 +114,23 @@ static int replace(int fd, const struct replacement *job, struct replacement_out
 	int failure = check_kind(job->path);
 	if (failure)
 		return failure;
-	/* Not g_build_filename(): it makes a GString, which a side process must not. */
-	g_autofree char *temporary = g_strconcat(directory, "/.scalene-bpf-XXXXXX", NULL);
-	int file = g_mkstemp_full(temporary, O_WRONLY, 0666);
-	if (file < 0)
-		return errno;
-	failure = handoff_copy(fd, file);
-	if (close(file) != 0 && !failure)
+	struct draft draft = { 0 };
+	failure = draft_open(&draft, directory);
+	g_autofree char *temporary = draft.path;
+	if (failure)
+		return failure;
+	failure = handoff_copy(fd, draft.fd);
+	outcome->foreign = !failure && job->keep_foreign && is_foreign(job->path);
+	if (!failure && !job->only_check)
+		failure = draft_name(&draft);
+	if (close(draft.fd) != 0 && !failure)
 		failure = errno;
 
-	outcome->foreign = !failure && job->keep_foreign && is_foreign(job->path);
-	if (outcome->foreign && !job->only_check)
+	if (!failure && outcome->foreign && !job->only_check)
 		failure = back_up(job->path, &outcome->backup);
 	if (!failure && !job->only_check && rename(temporary, job->path) != 0)
 		failure = errno;
-	if (failure || job->only_check)
+	if (draft.has_name && (failure || job->only_check))
 		unlink(temporary);
 	return failure;
 }
