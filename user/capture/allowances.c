@@ -63,7 +63,7 @@ void allowances_note(const struct processes *view)
 	}
 	need->gain_bytes *= need->allowance == PROBES_ON_MALLOC ? INCUMBENT_FACTOR : 1;
 
-	double cpu_ns = (double)cpu_clock_samples(context) * (double)cpu_clock_period_ns(context);
+	double cpu_ns = (double)cpu_clock_sampled_ns(context);
 	double share = cpu_ns / (double)MAX(context_run_ns(context, context_now_ns(context)), 1);
 	share *= need->allowance ? INCUMBENT_FACTOR : 1;
 	need->busy_share = share >= MIN_BUSY_SHARE ? share : 0;

@@ -15,9 +15,6 @@
 #define PART_FOR_COLLECTOR 0.04
 #define PART_FOR_IMPORTS 0.01
 
-/* With the preloaded library, which needs no probes on malloc. */
-#define PART_FOR_SMALL_OBJECTS (PART_FOR_ALLOCATIONS + PART_FOR_LARGE_REQUESTS)
-
 #define FULL_BURSTS_SHARE (USUAL_OVERHEAD_PERCENT / 100.0)
 
 /* Whoever asks for less than the usual overhead wants it from the start. */

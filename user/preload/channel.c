@@ -20,8 +20,8 @@ static struct channel {
 
 /* A fork starts with its parent's, since it may be over before the profiler has met it. */
 static struct {
-	uint32_t samples_per_sec, objects_rest;
-} first_wishes = { DEFAULT_SAMPLES_PER_SEC, false };
+	uint32_t samples_per_sec, sample_price, objects_rest;
+} first_wishes = { DEFAULT_SAMPLES_PER_SEC, 1, false };
 
 /* Returns -1 with errno set on failure. */
 static int call_profiler(void)
@@ -68,6 +68,7 @@ static struct preload_ring *share_ring(int fd)
 	ring->start_ns = clock_ns();
 	ring->pid = (uint32_t)getpid();
 	ring->samples_per_sec = first_wishes.samples_per_sec;
+	ring->sample_price = first_wishes.sample_price;
 	ring->objects_rest = first_wishes.objects_rest;
 	if (hand_over(fd))
 		return ring;
@@ -101,6 +102,7 @@ void channel_before_fork(void)
 	const struct preload_ring *ring = channel ? channel->ring : NULL;
 	if (ring) {
 		first_wishes.samples_per_sec = ring->samples_per_sec;
+		first_wishes.sample_price = ring->sample_price;
 		first_wishes.objects_rest = ring->objects_rest;
 	}
 }

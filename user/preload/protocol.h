@@ -19,6 +19,7 @@
 #define MAX_SAMPLED_BYTES (UINT64_C(1) << 44)
 #define MAX_SMALL_OBJECT_BYTES 512
 #define DEFAULT_SAMPLES_PER_SEC 8000
+#define MAX_SAMPLE_PRICE 64
 
 enum ring_demand {
 	DEMAND_ALL,
@@ -46,12 +47,14 @@ struct preload_ring {
 	_Atomic uint64_t head;
 	uint64_t start_ns;
 	_Atomic uint64_t lost_events, lost_frees, untracked_blocks;
-	uint32_t pid; /* in its own namespace */
+	_Atomic uint64_t sampling_ns; /* the time that samples have taken */
+	uint32_t pid;                 /* in its own namespace */
 	_Atomic uint32_t object_view;
 
 	/* The profiler writes these. */
 	_Alignas(64) _Atomic uint64_t tail;
 	_Atomic uint32_t demand, samples_per_sec, code_salt;
+	_Atomic uint32_t sample_price; /* each counts as so many, which shortens a burst */
 	_Atomic uint32_t objects_rest; /* their wrapper is to be taken off */
 
 	_Alignas(64) uint8_t data[PRELOAD_RING_BYTES];

@@ -163,9 +163,12 @@ static void send_block(struct preload_ring *ring, struct event event, bool is_tr
 		tracked_remove(block);
 }
 
-static unsigned cost_since(uint64_t start_ns)
+/* Tells the profiler how long a sample took, and returns how many it counts as. */
+static unsigned count_sample(struct preload_ring *ring, uint64_t start_ns)
 {
-	return (unsigned)LESSER(1 + (clock_ns() - start_ns) / SAMPLE_NS, MAX_SAMPLE_COST);
+	uint64_t taken_ns = LESSER(clock_ns() - start_ns, MAX_SAMPLE_COST * SAMPLE_NS - 1);
+	atomic_fetch_add_explicit(&ring->sampling_ns, taken_ns, memory_order_relaxed);
+	return (unsigned)(1 + taken_ns / SAMPLE_NS) * ring->sample_price;
 }
 
 void report_block(struct sample sample, const void *block, size_t size, size_t growth)
@@ -189,7 +192,7 @@ void report_block(struct sample sample, const void *block, size_t size, size_t g
 		event.block.weight = weight;
 		event.user.ip = sample.caller;
 		send_block(ring, event, is_tracked);
-		cost = cost_since(start_ns);
+		cost = count_sample(ring, start_ns);
 	}
 	if (size < EXACT_BYTES)
 		sampling_charge(sample.class, cost);

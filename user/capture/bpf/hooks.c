@@ -7,6 +7,7 @@
 #include "capture/probe_windows.h"
 #include "capture/sources/cpu_clock.h"
 #include "capture/sources/heap_extent.h"
+#include "capture/sources/object_budget.h"
 #include "capture/sources/owned_memory.h"
 
 #define MIN_STEP_NS NS_PER_MS
@@ -281,6 +282,7 @@ int64_t hooks_govern(struct hooks *hooks)
 		struct group *group = &hooks->groups[hook];
 		int64_t cost_ns = spent.costs_ns[hook];
 		group->cost_ns += cost_ns;
+		object_budget_note_other(hooks->processes->context, cost_ns);
 		if (!group->is_off)
 			note_rate(group, cost_ns, run_ns);
 		else if (hook != HOOK_CALLS)

@@ -4,6 +4,7 @@
 #include "capture/governor.h"
 #include "capture/preloaded.h"
 #include "capture/probe_load.h"
+#include "capture/sources/object_budget.h"
 
 #define MAX_PROBED_PROCESSES 128
 #define MAX_PROBED_PROCESSES_PERF 8 /* each has up to twenty links that are slow to close */
@@ -274,6 +275,7 @@ static bool step_governor(struct probes *probes, enum probe_group which, int64_t
 	int64_t due_ns = MAX(load->trap_ns[which], load->events[which] * MIN_EVENT_COST_NS) -
 			 group->charged_ns;
 	group->charged_ns += due_ns;
+	object_budget_note_other(probes->context, due_ns);
 	if (due_ns * BUSY_TRAP_PARTS > run_ns)
 		probes->busy_until_ns = probes->governed_ns + BUSY_AFTERMATH_NS;
 	if (which == GROUP_ALLOCATIONS) {

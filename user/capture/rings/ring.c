@@ -9,7 +9,7 @@ struct ring {
 	struct preload_ring *shared;
 	uint64_t tail;
 	struct ring_losses reported;
-	uint64_t bad_records;
+	uint64_t bad_records, sampling_ns;
 };
 
 struct ring *ring_open(int fd)
@@ -40,6 +40,7 @@ void ring_ask(struct ring *ring, struct ring_wishes wishes)
 {
 	ring->shared->demand = wishes.demand;
 	ring->shared->samples_per_sec = wishes.samples_per_sec;
+	ring->shared->sample_price = wishes.sample_price;
 	ring->shared->code_salt = wishes.code_salt;
 	ring->shared->objects_rest = wishes.objects_rest;
 }
@@ -70,6 +71,13 @@ struct ring_losses ring_take_losses(struct ring *ring)
 				     (uint32_t)(ring->reported.untracked_blocks -
 						before.untracked_blocks),
 				     (uint32_t)(frees - before.frees) };
+}
+
+int64_t ring_take_sampling_ns(struct ring *ring)
+{
+	uint64_t before = ring->sampling_ns;
+	ring->sampling_ns = ring->shared->sampling_ns;
+	return (int64_t)MIN(ring->sampling_ns - before, NS_PER_SEC);
 }
 
 bool ring_next_time(struct ring *ring, int64_t *time_ns)

@@ -23,7 +23,7 @@ void ring_close(struct ring *ring);
 
 struct ring_wishes {
 	enum ring_demand demand;
-	uint32_t samples_per_sec, code_salt;
+	uint32_t samples_per_sec, sample_price, code_salt;
 	bool objects_rest;
 };
 void ring_ask(struct ring *ring, struct ring_wishes wishes);
@@ -43,6 +43,9 @@ struct ring_losses {
 };
 /* Since the last call. */
 struct ring_losses ring_take_losses(struct ring *ring);
+
+/* The time that the library has spent on samples since the last call. */
+int64_t ring_take_sampling_ns(struct ring *ring);
 
 /* Returns false if it is empty. A code part has the time 0. */
 bool ring_next_time(struct ring *ring, int64_t *time_ns);

@@ -1,5 +1,6 @@
 #include "capture/rings/rings.h"
 
+#include <math.h>
 #include <poll.h>
 
 #include "capture/events.h"
@@ -145,6 +146,13 @@ static uint32_t wanted_samples_per_sec(const struct context *context, int64_t ti
 			  USUAL_OVERHEAD_PERCENT / CLAMP(age * age, 1, MAX_SLOWING));
 }
 
+/* As with every other source, whoever asks for less than the usual gets a shorter burst. */
+static uint32_t wanted_sample_price(const struct context *context)
+{
+	double price = ceil(USUAL_OVERHEAD_PERCENT / context->options->overhead_percent);
+	return (uint32_t)MIN(price, MAX_SAMPLE_PRICE);
+}
+
 /* Passes news each way between a ring and its process. */
 static void exchange(const struct rings *rings, struct sender *sender, struct process *process)
 {
@@ -156,9 +164,11 @@ static void exchange(const struct rings *rings, struct sender *sender, struct pr
 			     (struct preloaded_losses){ lost.events, lost.untracked_blocks, 0 });
 	if (lost.frees)
 		earlier_memory_doubt(process, MISSED_SAMPLED_FREES);
-	uint32_t rate = wanted_samples_per_sec(context, rings->looked_ns);
+	object_budget_note_other(context, ring_take_sampling_ns(sender->ring));
+	uint32_t price = wanted_sample_price(context);
+	uint32_t rate = price * wanted_samples_per_sec(context, rings->looked_ns);
 	ring_ask(sender->ring, (struct ring_wishes){ rings->is_on ? DEMAND_ALL : DEMAND_FREES, rate,
-						     stacks_code_salt(process),
+						     price, stacks_code_salt(process),
 						     object_budget_is_spent(process) });
 }
 

@@ -11,14 +11,18 @@
 #include "capture/sources/cpu_clock.h"
 #include "capture/sources/source.h"
 
-/* Half of this is in the interpreter, which loses its inlined allocator. So no clock can see it. */
-#define CALL_NS 1.25
+/* Too short to time. This is in programs of many sizes; in a tight loop it is under half. */
+#define CALL_NS 3.0
 #define BURST_NS (100 * NS_PER_MS)
 #define WINDOW_NS (5 * NS_PER_MS)
+/* The others' spells are spread out. Their bursts are not held against a wrapper that is cheap. */
+#define MAX_OTHERS_NS (20 * NS_PER_MS)
+#define MAX_PART_FOR_OTHERS 0.9
 
 struct budget {
 	struct governor governor;
 	double owed_ns;
+	int64_t others_ns;
 	int64_t governed_ns, cpu_ns;
 	bool was_spent; /* at any time: a wrapper may stay off for long after that */
 };
@@ -45,6 +49,12 @@ void object_budget_charge(struct process *process, const struct event *block)
 			CALL_NS * (double)block->block.weight / (double)block->block.size;
 }
 
+void object_budget_note_other(struct context *context, int64_t cost_ns)
+{
+	struct budget *budget = budget_of(context);
+	budget->others_ns = MIN(budget->others_ns + cost_ns, MAX_OTHERS_NS);
+}
+
 bool object_budget_is_spent(struct process *process)
 {
 	return can_rest(process) && !budget_of(process->context)->governor.open;
@@ -54,9 +64,8 @@ static void start(struct context *context)
 {
 	const struct capture_options *options = context->options;
 	double share = options->overhead_percent / 100;
-	budget_of(context)->governor =
-		governor_start(share * PART_FOR_SMALL_OBJECTS, budget_burst_ns(BURST_NS, share),
-			       WINDOW_NS, options->exact || share == 0);
+	budget_of(context)->governor = governor_start(share, budget_burst_ns(BURST_NS, share),
+						      WINDOW_NS, options->exact || share == 0);
 }
 
 static int64_t step(struct context *context, GHashTable *processes)
@@ -66,7 +75,10 @@ static int64_t step(struct context *context, GHashTable *processes)
 	int64_t cpu_ns = cpu_clock_sampled_ns(context);
 	/* Busy threads each earn their share; a process that sleeps earns that of one. */
 	int64_t run_ns = MAX(time_ns - budget->governed_ns, cpu_ns - budget->cpu_ns);
-	int64_t cost_ns = (int64_t)MIN(budget->owed_ns, NS_PER_SEC);
+	double earned_ns = (double)run_ns * budget->governor.share;
+	int64_t others_ns = MIN(budget->others_ns, (int64_t)(earned_ns * MAX_PART_FOR_OTHERS));
+	int64_t cost_ns = (int64_t)MIN(budget->owed_ns, NS_PER_SEC) + others_ns;
+	budget->others_ns -= others_ns;
 	budget->was_spent |= !governor_step(&budget->governor, run_ns, cost_ns);
 	budget->owed_ns = 0;
 	budget->governed_ns = time_ns;
