@@ -43,13 +43,14 @@ void code_table_destroy(struct code_table *table)
 
 char *decode_python_string(const uint8_t *data, size_t size, unsigned char_bytes)
 {
-	GString *text = g_string_new(NULL);
-	size_t count =
-		char_bytes == 1 || char_bytes == 2 || char_bytes == 4 ? size / char_bytes : 0;
-	for (size_t i = 0; i < MIN(count, MAX_NAME_CHARACTERS); i++) {
+	size_t count = char_bytes == 1 || char_bytes == 2 || char_bytes == 4
+			       ? MIN(size / char_bytes, MAX_NAME_CHARACTERS)
+			       : 0;
+	GString *text = g_string_sized_new(count);
+	for (size_t i = 0; i < count; i++) {
 		gunichar character = 0;
 		memcpy(&character, data + i * char_bytes, char_bytes);
-		if (character >= 0xdc80 && character <= 0xdcff)
+		if ((character && character < 0x80) || (character >= 0xdc80 && character <= 0xdcff))
 			g_string_append_c(text, (char)(character & 0xff));
 		else
 			g_string_append_unichar(text, character && g_unichar_validate(character)

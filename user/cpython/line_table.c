@@ -19,7 +19,8 @@ struct run {
 
 struct line_table {
 	uint32_t first_line;
-	GArray *runs;
+	size_t count;
+	struct run runs[];
 };
 
 static void add_run(struct line_table *table, uint64_t index, int64_t line)
@@ -28,9 +29,8 @@ static void add_run(struct line_table *table, uint64_t index, int64_t line)
 	struct run run = { (uint32_t)MIN(index, UINT32_MAX), table->first_line };
 	if (line != 0)
 		run.line = line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
-	GArray *runs = table->runs;
-	if (!runs->len || g_array_index(runs, struct run, runs->len - 1).line != run.line)
-		g_array_append_val(runs, run);
+	if (!table->count || table->runs[table->count - 1].line != run.line)
+		table->runs[table->count++] = run;
 }
 
 /* 3.8 and 3.9: step forward in the bytecode, then change the line. */
@@ -92,31 +92,28 @@ static void decode_locations(struct line_table *table, const uint8_t *bytes, siz
 struct line_table *line_table_create(int minor, const uint8_t *bytes, size_t size,
 				     uint32_t first_line)
 {
-	struct line_table *table = g_new(struct line_table, 1);
-	table->first_line = first_line;
-	table->runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+	/* No byte begins more than one run. */
+	struct line_table *table = g_malloc(sizeof(*table) + size * sizeof(*table->runs));
+	*table = (struct line_table){ .first_line = first_line };
 	if (minor < 10)
 		decode_lnotab(table, bytes, size);
 	else if (minor == 10)
 		decode_ranges(table, bytes, size);
 	else
 		decode_locations(table, bytes, size);
-	return table;
+	return g_realloc(table, sizeof(*table) + table->count * sizeof(*table->runs));
 }
 
 void line_table_destroy(struct line_table *table)
 {
-	if (!table)
-		return;
-	g_array_unref(table->runs);
 	g_free(table);
 }
 
 uint32_t line_table_find(const struct line_table *table, uint32_t index)
 {
-	const struct run *runs = (const struct run *)table->runs->data;
+	const struct run *runs = table->runs;
 	size_t low = 0;
-	for (size_t high = index == FRAME_NOT_STARTED ? 0 : table->runs->len; low < high;) {
+	for (size_t high = index == FRAME_NOT_STARTED ? 0 : table->count; low < high;) {
 		size_t middle = (low + high) / 2;
 		if (runs[middle].first_index <= index)
 			low = middle + 1;

@@ -140,14 +140,26 @@ static enum file_room room_in(const struct recorded_code *code)
 								     : ROOM_FOR_READABLE;
 }
 
+static struct function key_for(struct recorded_file *file, const struct code_origin *origin)
+{
+	return (struct function){ .file = file,
+				  .name = (char *)origin->name,
+				  .first_line = CLAMP(origin->first_line, 1, MAX_SOURCE_LINES) };
+}
+
+struct function *recorded_code_recall(const struct recorded_code *code,
+				      const struct code_origin *origin)
+{
+	struct function key = key_for(recorded_files_recall(code->files, origin), origin);
+	return g_hash_table_lookup(code->functions, &key);
+}
+
 struct function *recorded_code_function(struct recorded_code *code,
 					const struct code_origin *origin)
 {
 	enum file_room room = room_in(code);
 	struct recorded_file *file = recorded_files_find(code->files, origin, room);
-	struct function key = { .file = file,
-				.name = (char *)origin->name,
-				.first_line = CLAMP(origin->first_line, 1, MAX_SOURCE_LINES) };
+	struct function key = key_for(file, origin);
 	struct function *function = g_hash_table_lookup(code->functions, &key);
 	if (function)
 		return function;

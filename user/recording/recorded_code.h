@@ -39,6 +39,9 @@ struct recorded_code *recorded_code_create(const struct scope *scope, const stru
 void recorded_code_destroy(struct recorded_code *code);
 void recorded_code_forgo_sources(struct recorded_code *code);
 
+/* The function, if it has been met and nothing need be read to tell; or else NULL. */
+struct function *recorded_code_recall(const struct recorded_code *code,
+				      const struct code_origin *origin);
 /* Each of these returns the same object for the same arguments, and `code` owns it. */
 struct function *recorded_code_function(struct recorded_code *code,
 					const struct code_origin *origin);

@@ -467,6 +467,17 @@ struct recorded_file *recorded_files_find(struct recorded_files *files,
 	return version ? &version->file : NULL;
 }
 
+struct recorded_file *recorded_files_recall(const struct recorded_files *files,
+					    const struct code_origin *origin)
+{
+	const GPtrArray *versions = versions_at(files, origin->filename);
+	if (origin->filename[0] == '<')
+		return versions->len ? &((struct version *)versions->pdata[0])->file : NULL;
+	struct version *own =
+		best_version(versions, filesystem_lineage(origin->filesystem), origin);
+	return own && fits(own, origin->name, origin->first_line) ? &own->file : NULL;
+}
+
 struct recorded_file *recorded_files_label(struct recorded_files *files, const char *path)
 {
 	struct version *label = g_hash_table_lookup(files->labels, path);

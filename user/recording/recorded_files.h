@@ -49,6 +49,9 @@ enum file_room {
 /* These return a file that `files` owns. This one gives NULL if there is no room for it. */
 struct recorded_file *recorded_files_find(struct recorded_files *files,
 					  const struct code_origin *origin, enum file_room room);
+/* What that would give, if it is known without a look at any file or directory; or else NULL. */
+struct recorded_file *recorded_files_recall(const struct recorded_files *files,
+					    const struct code_origin *origin);
 /* One that is never read, such as a native library. */
 struct recorded_file *recorded_files_label(struct recorded_files *files, const char *path);
 /* The one that stands for a file of another recording. */

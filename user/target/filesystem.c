@@ -198,6 +198,14 @@ void filesystem_follow(struct filesystem **filesystem, pid_t pid)
 	follow_rights(filesystem, pid);
 }
 
+bool filesystem_is_left(const struct filesystem *filesystem, pid_t pid)
+{
+	struct root *root = root_of(pid);
+	bool is_left = root && root != filesystem->root;
+	root_unref(root);
+	return is_left;
+}
+
 struct filesystem *filesystem_as_user(struct filesystem *filesystem, uid_t uid, gid_t gid)
 {
 	if (uid == UNKNOWN_USER && !filesystem->is_outdated)

@@ -17,6 +17,8 @@ struct filesystem;
 struct filesystem *filesystem_of(pid_t pid);
 /* Replaces *filesystem if the process has changed its root or directory, or given up rights. */
 void filesystem_follow(struct filesystem **filesystem, pid_t pid);
+/* Cheaper than that, for what needs no file to be read. */
+bool filesystem_is_left(const struct filesystem *filesystem, pid_t pid);
 /* The same files for code that this user ran: the process may have gone before it was followed. */
 struct filesystem *filesystem_as_user(struct filesystem *filesystem, uid_t uid, gid_t gid);
 struct filesystem *filesystem_ref(struct filesystem *filesystem);

@@ -78,26 +78,46 @@ void stacks_add_code(struct process *process, const struct code_part *part)
 /* What is learnt while one stack is resolved. */
 struct resolving {
 	bool is_unreadable;
+	bool keeps_root;
 	struct filesystem *filesystem; /* looked at once, after all of the stack's code was read */
 };
+
+/* Each fork sends its code anew, though that is mostly known from the others. */
+static struct function *recall_function(struct process *process, struct code_origin origin,
+					struct resolving *resolving)
+{
+	origin.filesystem = process->filesystem;
+	struct function *function =
+		recorded_code_recall(recording_code(process->context->recording), &origin);
+	if (function && !resolving->keeps_root)
+		resolving->keeps_root =
+			process->ended_ns || !filesystem_is_left(process->filesystem, process->pid);
+	return resolving->keeps_root ? function : NULL;
+}
+
+static struct function *find_function(struct process *process, const struct code *code,
+				      struct resolving *resolving)
+{
+	struct code_origin origin = { .filename = code->filename,
+				      .name = code->name,
+				      .first_line = code->first_line,
+				      .launchers = process->launchers };
+	struct function *function = recall_function(process, origin, resolving);
+	if (function)
+		return function;
+	if (!resolving->filesystem)
+		resolving->filesystem = process_filesystem(process);
+	origin.filesystem = filesystem_as_user(resolving->filesystem, code->uid, code->gid);
+	function = recorded_code_function(recording_code(process->context->recording), &origin);
+	filesystem_unref(origin.filesystem);
+	return function;
+}
 
 static struct function *function_of(struct process *process, struct code *code,
 				    struct resolving *resolving)
 {
 	if (!code->annotation) {
-		if (!resolving->filesystem)
-			resolving->filesystem = process_filesystem(process);
-		struct code_origin origin = {
-			.filename = code->filename,
-			.name = code->name,
-			.first_line = code->first_line,
-			.filesystem =
-				filesystem_as_user(resolving->filesystem, code->uid, code->gid),
-			.launchers = process->launchers,
-		};
-		code->annotation = recorded_code_function(
-			recording_code(process->context->recording), &origin);
-		filesystem_unref(origin.filesystem);
+		code->annotation = find_function(process, code, resolving);
 		codes_of(process)->met_asyncio |=
 			strstr(code->filename, "/asyncio/") || strstr(code->filename, "/uvloop/");
 	}

@@ -19,6 +19,10 @@
 #define MAX_SEGMENTS 256
 #define HIDDEN_VERSION 0x8000
 
+struct unwind_row {
+	int32_t start, description;
+};
+
 struct elf_file {
 	unsigned references;
 	int fd;
@@ -29,6 +33,7 @@ struct elf_file {
 	GArray *segments;    /* GElf_Phdr, the loaded ones */
 	GHashTable *exports; /* name -> struct elf_symbol */
 	GElf_Phdr unwind_index;
+	GArray *unwind_rows; /* struct unwind_row; NULL until they are needed */
 	Dwarf_CFI *cfi;
 	bool cfi_is_read;
 	struct {
@@ -172,6 +177,7 @@ void elf_file_unref(struct elf_file *file)
 		dwarf_cfi_end(file->cfi);
 	g_hash_table_unref(file->exports);
 	g_array_unref(file->segments);
+	g_clear_pointer(&file->unwind_rows, g_array_unref);
 	elf_end(file->elf);
 	close_fd(&file->fd);
 	close_fd(&file->original_fd);
@@ -248,9 +254,9 @@ void elf_file_each_function(struct elf_file *file,
 		    visit_if_function, &filter);
 }
 
-struct span elf_file_function_at(struct elf_file *file, uint64_t address)
+/* .eh_frame_hdr in the one encoding that linkers write; libdw does not expose its table. */
+static GArray *read_unwind_rows(const struct elf_file *file)
 {
-	/* .eh_frame_hdr in the one encoding that linkers write; libdw does not expose its table. */
 	static const uint8_t usual_header[4] = { 1, 0x1b, 0x03, 0x3b };
 	struct {
 		uint8_t encodings[4];
@@ -258,20 +264,26 @@ struct span elf_file_function_at(struct elf_file *file, uint64_t address)
 		uint32_t count;
 	} header;
 	uint64_t base = file->unwind_index.p_vaddr;
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
 	if (elf_file_read(file, base, &header, sizeof(header)) != sizeof(header) ||
 	    memcmp(header.encodings, usual_header, sizeof(usual_header)) != 0)
-		return (struct span){ 0 };
+		return rows;
+	g_array_set_size(rows, MIN(header.count, MAX_SYMBOLS));
+	size_t bytes = elf_file_read(file, base + sizeof(header), rows->data,
+				     rows->len * sizeof(struct unwind_row));
+	return g_array_set_size(rows, bytes / sizeof(struct unwind_row));
+}
 
+struct span elf_file_function_at(struct elf_file *file, uint64_t address)
+{
+	if (!file->unwind_rows)
+		file->unwind_rows = read_unwind_rows(file);
+	uint64_t base = file->unwind_index.p_vaddr;
 	struct span found = { 0 };
 	uint64_t description = 0;
-	for (uint64_t low = 0, high = header.count; low < high;) {
+	for (uint64_t low = 0, high = file->unwind_rows->len; low < high;) {
 		uint64_t middle = (low + high) / 2;
-		struct {
-			int32_t start, description;
-		} row = { 0 };
-		if (!elf_file_read(file, base + sizeof(header) + sizeof(row) * middle, &row,
-				   sizeof(row)))
-			return (struct span){ 0 };
+		struct unwind_row row = g_array_index(file->unwind_rows, struct unwind_row, middle);
 		if (base + row.start <= address) {
 			found.start = base + row.start;
 			description = base + row.description;

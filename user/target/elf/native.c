@@ -213,8 +213,10 @@ struct native_process *native_process_create(struct native_catalog *catalog, pid
 	return process;
 }
 
-struct native_process *native_process_fork(const struct native_process *parent, pid_t pid)
+struct native_process *native_process_fork(struct native_process *parent, pid_t pid)
 {
+	/* Or each child of an idle parent would find them old, and read its own. */
+	refresh(parent, FOR_KNOWN_CODE);
 	g_array_ref(parent->regions);
 	return copy_process(parent, pid);
 }

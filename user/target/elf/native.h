@@ -37,7 +37,7 @@ struct native_process *native_process_create(struct native_catalog *catalog, pid
 					     struct filesystem *filesystem,
 					     struct eval_loop eval_loop);
 /* Makes no system call. */
-struct native_process *native_process_fork(const struct native_process *parent, pid_t pid);
+struct native_process *native_process_fork(struct native_process *parent, pid_t pid);
 void native_process_destroy(struct native_process *process);
 
 /* Whether the path of any library has this text in it. A new one shows within about a second. */
