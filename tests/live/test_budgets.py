@@ -1,5 +1,7 @@
 """The cheaper ways that each source gives way to. scripts/bench measures what they save."""
 
+import contextlib
+import os
 import re
 import time
 from pathlib import Path
@@ -117,6 +119,47 @@ def test_by_default_small_objects_are_always_sampled(tmp_path):
         assert profile.sum("churn", "n_malloc_mb") == pytest.approx(
             profile.truth["churned"], rel=0.03
         )
+
+
+def test_a_low_overhead_shortens_the_librarys_burst_and_volume_stays_right(tmp_path):
+    errors = []
+    for options in ([], ["--overhead", "0.2"]):
+        profile = launch(tmp_path, SYSTEM_PYTHON, "storms.py", "blocks", options=options)
+        made = profile.truth["made"]
+        errors.append(profile.sum("made", "malloc_error_mb"))
+        with measured():
+            assert profile.sum("made", "n_malloc_mb") == pytest.approx(made, rel=0.03)
+    with measured():
+        assert errors[1] > 2.5 * errors[0]
+
+
+def cpu_seconds(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def test_a_program_that_is_short_of_cpu_pays_no_more_than_the_ceiling(tmp_path, record_property):
+    pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    churn = "print(flush=True)\nwhile True: bytes(2000)"
+    output = tmp_path / "p.json"
+    with contextlib.ExitStack() as stack:
+        target = stack.enter_context(started(*pinned, SYSTEM_PYTHON, "-c", churn))
+        target.stdout.readline()
+        for _ in range(7):
+            stack.enter_context(started(*pinned, "sh", "-c", "while :; do :; done"))
+        stack.enter_context(attached("--overhead", "10", "-o", output, "-p", target.pid))
+
+        def so_far():
+            assert run("ctl", "--save", "-p", target.pid).returncode == 0
+            return Profile(output).ours["totals"]["overhead_sec"], cpu_seconds(target)
+
+        time.sleep(3)  # the burst
+        trapped_before, cpu_before = so_far()
+        time.sleep(4)
+        trapped, cpu = so_far()
+    share = (trapped - trapped_before) / (cpu - cpu_before)
+    record_property("share", share)
+    with measured():
+        assert share < 0.1
 
 
 def turns_on_a_cpu(process):

@@ -1,4 +1,4 @@
-"""Does one thing that the kernel's hooks watch, too often for their budgets. Name which."""
+"""Does one thing that we watch, too often for its budget. Name which."""
 
 import mmap
 import os
@@ -68,6 +68,13 @@ def faults():
             memory.write(block)  # @touch
             sum(range(10_000))  # @innocent
         truth["rounds"] += 1
+
+
+def blocks():
+    time.sleep(0.2)  # the profiler's wishes have come by then
+    truth["made"] = 2_000_000 * sys.getsizeof(bytes(2000)) / MB
+    for _ in range(2_000_000):
+        bytes(2000)  # @made
 
 
 run(globals()[sys.argv[1]])

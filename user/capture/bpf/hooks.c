@@ -5,6 +5,7 @@
 #include "capture/governor.h"
 #include "capture/preloaded.h"
 #include "capture/probe_windows.h"
+#include "capture/sources/contention.h"
 #include "capture/sources/cpu_clock.h"
 #include "capture/sources/heap_extent.h"
 #include "capture/sources/object_budget.h"
@@ -278,6 +279,7 @@ int64_t hooks_govern(struct hooks *hooks)
 	hooks->watched_ns += run_ns;
 
 	struct spending spent = read_meters(hooks);
+	int64_t earning_ns = contention_earning_ns(hooks->processes->context, run_ns);
 	for (int hook = 0; hook < HOOKS; hook++) {
 		struct group *group = &hooks->groups[hook];
 		int64_t cost_ns = spent.costs_ns[hook];
@@ -290,9 +292,10 @@ int64_t hooks_govern(struct hooks *hooks)
 		if (hook != HOOK_CLOCK) {
 			governor_watch_for_storm(&group->governor, run_ns, cost_ns,
 						 ceiling_of(hooks) * STORM_PART);
-			cost_ns -= lend(hooks, group, cost_ns, run_ns);
+			cost_ns -= lend(hooks, group, cost_ns, earning_ns);
 		}
-		step_governor(hooks, hook, run_ns, cost_ns);
+		/* A tick costs whoever runs, so a program with less of a CPU pays for fewer. */
+		step_governor(hooks, hook, hook == HOOK_CLOCK ? run_ns : earning_ns, cost_ns);
 	}
 	govern_clock(hooks);
 	govern_calls(hooks, time_ns, run_ns, spent.saving_ns);

@@ -4,6 +4,7 @@
 #include "capture/governor.h"
 #include "capture/preloaded.h"
 #include "capture/probe_load.h"
+#include "capture/sources/contention.h"
 #include "capture/sources/object_budget.h"
 
 #define MAX_PROBED_PROCESSES 128
@@ -311,7 +312,7 @@ void probes_govern(struct probes *probes)
 	probes->is_awake &= links_are_attaching(probes->links);
 
 	/* Busy threads each earn their share; a process that sleeps earns that of one. */
-	int64_t run_ns = MAX(time_ns - probes->governed_ns,
+	int64_t run_ns = MAX(contention_earning_ns(probes->context, time_ns - probes->governed_ns),
 			     probes->load->cpu_ns - probes->load_at_step.cpu_ns);
 	probes->governed_ns = time_ns;
 	run_ns = probes->paused ? 0 : run_ns;

@@ -6,6 +6,7 @@
 #include "capture/events.h"
 #include "capture/preloaded.h"
 #include "capture/rings/ring.h"
+#include "capture/sources/contention.h"
 #include "capture/sources/earlier_memory.h"
 #include "capture/sources/object_budget.h"
 #include "capture/sources/stacks.h"
@@ -139,11 +140,13 @@ bool rings_admit(struct processes *processes)
 	return false;
 }
 
-static uint32_t wanted_samples_per_sec(const struct context *context, int64_t time_ns)
+static uint32_t wanted_samples_per_sec(struct process *process, int64_t time_ns)
 {
+	const struct context *context = process->context;
 	double age = (double)(time_ns - context->began_ns) / FULL_RATE_NS;
 	return (uint32_t)(DEFAULT_SAMPLES_PER_SEC * context->options->overhead_percent /
-			  USUAL_OVERHEAD_PERCENT / CLAMP(age * age, 1, MAX_SLOWING));
+			  USUAL_OVERHEAD_PERCENT / CLAMP(age * age, 1, MAX_SLOWING) *
+			  contention_part_of_process(process));
 }
 
 /* As with every other source, whoever asks for less than the usual gets a shorter burst. */
@@ -166,7 +169,7 @@ static void exchange(const struct rings *rings, struct sender *sender, struct pr
 		earlier_memory_doubt(process, MISSED_SAMPLED_FREES);
 	object_budget_note_other(context, ring_take_sampling_ns(sender->ring));
 	uint32_t price = wanted_sample_price(context);
-	uint32_t rate = price * wanted_samples_per_sec(context, rings->looked_ns);
+	uint32_t rate = price * wanted_samples_per_sec(process, rings->looked_ns);
 	ring_ask(sender->ring, (struct ring_wishes){ rings->is_on ? DEMAND_ALL : DEMAND_FREES, rate,
 						     price, stacks_code_salt(process),
 						     object_budget_is_spent(process) });

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "capture/sources/contention.h"
 #include "capture/sources/generated_code.h"
 #include "capture/sources/pool_workers.h"
 #include "capture/sources/stacks.h"
@@ -199,6 +200,7 @@ static int64_t sample_thread(struct sampled_threads *threads, struct sampled_thr
 	int64_t kernel_ns = MIN(thread->kernel_owed_ns, cpu_ns);
 	thread->kernel_owed_ns -= kernel_ns;
 	if (cpu_ns) {
+		contention_observe(process, (uint32_t)thread->tid);
 		struct tally *inferred =
 			pool_workers_infer(process, (uint32_t)thread->tid, thread->ran, cpu_ns);
 		struct tally *tally = inferred ? inferred : thread->ran;

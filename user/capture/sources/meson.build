@@ -4,7 +4,7 @@ source_names = [
   'workers', 'sampled_blocks', 'sample_probes', 'object_budget',
   'reused_objects', 'untouched', 'resident',
   'memory', 'large_requests', 'heap_cells',
-  'sharing', 'pools', 'stacks', 'cpu_clock', 'ticks',
+  'sharing', 'pools', 'stacks', 'cpu_clock', 'ticks', 'contention',
   'waits', 'copies', 'collector', 'imports',
   'awaits', 'generated_code', 'gpu/gpu',
   'stalls', 'pool_workers', 'names',

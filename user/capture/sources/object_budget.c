@@ -8,6 +8,7 @@
 #include "capture/budgets.h"
 #include "capture/governor.h"
 #include "capture/preloaded.h"
+#include "capture/sources/contention.h"
 #include "capture/sources/cpu_clock.h"
 #include "capture/sources/source.h"
 
@@ -74,7 +75,8 @@ static int64_t step(struct context *context, GHashTable *processes)
 	int64_t time_ns = context_now_ns(context);
 	int64_t cpu_ns = cpu_clock_sampled_ns(context);
 	/* Busy threads each earn their share; a process that sleeps earns that of one. */
-	int64_t run_ns = MAX(time_ns - budget->governed_ns, cpu_ns - budget->cpu_ns);
+	int64_t run_ns = MAX(contention_earning_ns(context, time_ns - budget->governed_ns),
+			     cpu_ns - budget->cpu_ns);
 	double earned_ns = (double)run_ns * budget->governor.share;
 	int64_t others_ns = MIN(budget->others_ns, (int64_t)(earned_ns * MAX_PART_FOR_OTHERS));
 	int64_t cost_ns = (int64_t)MIN(budget->owed_ns, NS_PER_SEC) + others_ns;

@@ -4,6 +4,7 @@
 
 #include "capture/probe_load.h"
 #include "capture/sources/collector.h"
+#include "capture/sources/contention.h"
 #include "capture/sources/cpu_clock.h"
 #include "capture/sources/generated_code.h"
 #include "capture/sources/pool_workers.h"
@@ -81,6 +82,7 @@ static void on_tick(struct process *process, const struct event *tick)
 	int64_t period_ns = (int64_t)tick->tick.period_ns;
 	enum probe_group trap = probe_windows_trap_at(process, tick);
 	cpu_clock_count(process->context, 1, period_ns);
+	contention_observe(process, tick->tid);
 	tally_add_bytes(tally, RESIDENT_MB, tick->tick.faults * (uint64_t)getpagesize());
 	workers_observe(process, tick, tally);
 	if (!inferred) {
