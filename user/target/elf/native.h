@@ -36,7 +36,7 @@ struct native_process;
 struct native_process *native_process_create(struct native_catalog *catalog, pid_t pid,
 					     struct filesystem *filesystem,
 					     struct eval_loop eval_loop);
-/* Makes no system call. */
+/* Reads nothing of the child. */
 struct native_process *native_process_fork(struct native_process *parent, pid_t pid);
 void native_process_destroy(struct native_process *process);
 
