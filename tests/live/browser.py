@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service as ChromeService
 from selenium.webdriver.firefox.service import Service as FirefoxService
 from selenium.webdriver.support.wait import WebDriverWait
@@ -87,7 +88,9 @@ class Browser:
         return self.driver.execute_script(script, *arguments)
 
     def until(self, condition, failure):
-        wait = WebDriverWait(self.driver, 10, poll_frequency=0.02)
+        # The page may be drawn anew between finding an element and handing it over.
+        redrawn = [StaleElementReferenceException]
+        wait = WebDriverWait(self.driver, 10, poll_frequency=0.02, ignored_exceptions=redrawn)
         return wait.until(lambda _: condition(), failure)
 
     def all(self, selector, text=""):

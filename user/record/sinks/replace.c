@@ -76,18 +76,13 @@ static int check_kind(const char *path)
 /* A file has no name until it is whole, where that is possible, so a kill leaves nothing. */
 struct draft {
 	int fd;
-	char *path;
+	const char *path;
 	char link[sizeof("/proc/self/fd/2147483647")];
 	bool has_name;
 };
 
 static int draft_open(struct draft *draft, const char *directory)
 {
-	uint64_t number = 0;
-	if (getentropy(&number, sizeof(number)) != 0)
-		return errno;
-	/* Not g_build_filename(): it makes a GString, which a side process must not. */
-	draft->path = g_strdup_printf("%s/.scalene-bpf-%" PRIx64, directory, number);
 	draft->fd = open(directory, O_TMPFILE | O_WRONLY, 0666);
 	snprintf(draft->link, sizeof(draft->link), "/proc/self/fd/%d", draft->fd);
 	if (access(draft->link, F_OK) == 0)
@@ -114,9 +109,13 @@ static int replace(int fd, const struct replacement *job, struct replacement_out
 	int failure = check_kind(job->path);
 	if (failure)
 		return failure;
-	struct draft draft = { 0 };
+	uint64_t number = 0;
+	if (getentropy(&number, sizeof(number)) != 0)
+		return errno;
+	/* Not g_build_filename(): it makes a GString, which a side process must not. */
+	g_autofree char *temporary = g_strdup_printf("%s/.scalene-bpf-%" PRIx64, directory, number);
+	struct draft draft = { .path = temporary };
 	failure = draft_open(&draft, directory);
-	g_autofree char *temporary = draft.path;
 	if (failure)
 		return failure;
 	failure = handoff_copy(fd, draft.fd);
