@@ -7,7 +7,7 @@ import time
 def fidget(depth):
     if depth:
         return fidget(depth - 1)
-    for _ in range(1000):
+    for _ in range(3000):
         time.sleep(1e-5)
     code = compile("time.sleep(0.002)", sys.argv[1], "exec")
     for line in range(2, 22):
