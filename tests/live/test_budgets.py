@@ -25,6 +25,7 @@ from tolerance import measured
 pytestmark = MEASURES
 
 SMALL_READS = "import os\nfd = os.open('/dev/zero', 0)\nwhile True: os.read(fd, 1)"
+YIELDS = "import os\nos.fork()\nwhile True: os.sched_yield()"
 
 
 def notes(profile):
@@ -92,6 +93,16 @@ def test_a_neighbour_is_freed_of_the_hook_on_its_system_calls(tmp_path):
             with started(SYSTEM_PYTHON, "-c", SMALL_READS):
                 wait_until(lambda: "sys_exit" not in tracepoints_of(profiler))
             assert "sched_switch" in tracepoints_of(profiler)
+
+
+def test_a_neighbours_storm_slows_the_clock_and_waits_stay_right(tmp_path):
+    with started("taskset", "-c", max(os.sched_getaffinity(0)), SYSTEM_PYTHON, "-c", YIELDS):
+        profile = launch(tmp_path, SYSTEM_PYTHON, "storms.py", "naps")
+    assert "waits were sampled" in notes(profile)
+    with measured():
+        assert "first_period_sec" in profile.ours["environment"]
+        assert profile.sum("short", "wait_sec") == pytest.approx(1, rel=0.12)
+        assert profile.sum("long", "wait_sec") == pytest.approx(3, rel=0.05)
 
 
 @each_python_and(

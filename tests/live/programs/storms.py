@@ -46,6 +46,13 @@ def switches():
     other.join()
 
 
+def naps():
+    """For a neighbour's storm."""
+    for _ in range(10):
+        time.sleep(0.1)  # @short
+        time.sleep(0.3)  # @long
+
+
 def calls():
     source = os.open("/dev/zero", os.O_RDONLY)
     for _ in for_seconds(1.5):

@@ -34,7 +34,8 @@ static const struct {
 	/* A program cannot time the way to it and back. These are as in a virtual machine. */
 	int64_t way_ns;
 } budgets[HOOKS] = {
-	[HOOK_CLOCK] = { PART_FOR_CLOCK, 40 * NS_PER_MS, 40 * NS_PER_MS, 10000 },
+	/* Beside a target that sleeps, the first rate lasts about as long as for a busy one. */
+	[HOOK_CLOCK] = { PART_FOR_CLOCK, 20 * NS_PER_MS, 20 * NS_PER_MS, 10000 },
 	[HOOK_SWITCHES] = { PART_FOR_SWITCHES, 100 * NS_PER_MS, 2 * NS_PER_MS, 50 },
 	[HOOK_CALLS] = { PART_FOR_CALLS, 250 * NS_PER_MS, 5 * NS_PER_MS, 70 },
 	[HOOK_FAULTS] = { PART_FOR_FAULTS, 150 * NS_PER_MS, 5 * NS_PER_MS, 50 },
@@ -255,15 +256,16 @@ static int64_t lend(struct hooks *hooks, const struct group *group, int64_t cost
 
 /*
  * In a storm a spell sees next to nothing, and serves only to find out if that is over. So it is
- * halved, which leaves room for what no meter sees: our waking, and our reads of the target. Waits
- * are shared out by what their spells see, and need them whole.
+ * halved, which leaves room for what no meter sees: our waking, and our reads of the target. The
+ * target's brief waits are shared out by what their spells see, and need them whole.
  */
 static void step_governor(struct hooks *hooks, enum hook hook, int64_t run_ns, int64_t cost_ns)
 {
 	struct group *group = &hooks->groups[hook];
 	bool was_open = group->governor.open;
-	if (governor_step(&group->governor, run_ns, cost_ns) && !was_open &&
-	    hook != HOOK_SWITCHES && group->rate > ceiling_of(hooks) * STORM_PART)
+	bool is_needed = hook == HOOK_SWITCHES && polled_waits_were_brief(hooks->polled_waits);
+	if (governor_step(&group->governor, run_ns, cost_ns) && !was_open && !is_needed &&
+	    group->rate > ceiling_of(hooks) * STORM_PART)
 		governor_charge(&group->governor, group->governor.balance_ns / 2);
 }
 

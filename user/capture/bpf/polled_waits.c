@@ -18,6 +18,7 @@ struct polled_waits {
 	int64_t polled_ns; /* 0 while it is stopped */
 	int64_t next_poll_ns, next_listing_ns;
 	int64_t idle_ns; /* up to 0: what the last polls gave out too early */
+	bool were_brief;
 };
 
 /* What a thread has waited in brief waits that are on no stack yet. */
@@ -41,6 +42,7 @@ struct poll {
 	struct process *process;
 	GArray *parts;
 	int64_t cpu_ns;
+	bool has_brief;
 };
 
 static void clear_threads(void *state)
@@ -109,6 +111,7 @@ static void add_look(void *context, const struct thread_look *look)
 	if (look->turns > 1 && (int64_t)look->turns * RESTLESS_TURN_NS > length_ns) {
 		rest_ns += MIN(*pending_ns, look->queued_ns);
 		*pending_ns = 0;
+		poll->has_brief = true;
 		add_part(poll, look->tid, look->now.tally, (struct wait){ .wait_ns = rest_ns },
 			 true);
 	} else {
@@ -192,6 +195,7 @@ static void poll_all(struct polled_waits *waits)
 	}
 	charge(&poll, find_idle(waits, &poll));
 
+	waits->were_brief |= poll.has_brief;
 	waits->polled_ns = time_ns;
 	waits->next_listing_ns = lists ? time_ns + LISTING_PAUSE_NS : waits->next_listing_ns;
 	/* At random, so as to keep step with no cycle of the program's. */
@@ -213,6 +217,7 @@ static void pay_all_debts(const struct polled_waits *waits)
 
 void polled_waits_start(struct polled_waits *waits)
 {
+	waits->were_brief = false;
 	waits->polled_ns = now_ns();
 	waits->next_poll_ns = waits->polled_ns + POLL_NS;
 	FOR_EACH_PROCESS(process, waits->processes->by_id)
@@ -240,6 +245,11 @@ int64_t polled_waits_step(struct polled_waits *waits)
 	if (waits->polled_ns && now_ns() >= waits->next_poll_ns)
 		poll_all(waits);
 	return waits->polled_ns ? waits->next_poll_ns : INT64_MAX;
+}
+
+bool polled_waits_were_brief(const struct polled_waits *waits)
+{
+	return waits->were_brief;
 }
 
 void polled_waits_settle(struct polled_waits *waits)

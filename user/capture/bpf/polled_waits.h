@@ -24,4 +24,7 @@ void polled_waits_settle(struct polled_waits *waits);
 /* The recording is a new one. */
 void polled_waits_forget_stacks(struct polled_waits *waits);
 
+/* Whether any thread has had brief waits since the last start. */
+bool polled_waits_were_brief(const struct polled_waits *waits);
+
 #endif
