@@ -144,8 +144,12 @@ def test_a_low_overhead_shortens_the_librarys_burst_and_volume_stays_right(tmp_p
         assert errors[1] > 2.5 * errors[0]
 
 
+def scheduler_counts(process):
+    return [int(count) for count in Path(f"/proc/{process.pid}/schedstat").read_text().split()]
+
+
 def cpu_seconds(process):
-    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+    return scheduler_counts(process)[0] / 1e9
 
 
 def test_a_program_that_is_short_of_cpu_pays_no_more_than_the_ceiling(tmp_path, record_property):
@@ -174,7 +178,7 @@ def test_a_program_that_is_short_of_cpu_pays_no_more_than_the_ceiling(tmp_path, 
 
 
 def turns_on_a_cpu(process):
-    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[2])
+    return scheduler_counts(process)[2]
 
 
 def test_unused_asyncio_does_not_wake_us_and_a_late_task_is_seen(tmp_path):

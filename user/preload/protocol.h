@@ -19,7 +19,6 @@
 #define MAX_SAMPLED_BYTES (UINT64_C(1) << 44)
 #define MAX_SMALL_OBJECT_BYTES 512
 #define DEFAULT_SAMPLES_PER_SEC 8000
-#define MAX_SAMPLE_PRICE 64
 
 enum ring_demand {
 	DEMAND_ALL,

@@ -42,7 +42,6 @@ struct poll {
 	struct process *process;
 	GArray *parts;
 	int64_t cpu_ns;
-	bool has_brief;
 };
 
 static void clear_threads(void *state)
@@ -111,7 +110,6 @@ static void add_look(void *context, const struct thread_look *look)
 	if (look->turns > 1 && (int64_t)look->turns * RESTLESS_TURN_NS > length_ns) {
 		rest_ns += MIN(*pending_ns, look->queued_ns);
 		*pending_ns = 0;
-		poll->has_brief = true;
 		add_part(poll, look->tid, look->now.tally, (struct wait){ .wait_ns = rest_ns },
 			 true);
 	} else {
@@ -147,8 +145,9 @@ static int64_t claim_on_idle_ns(const struct part *part)
 	return part->tally->stack->depth ? MAX(part->wait.wait_ns, 0) : 0;
 }
 
-static void charge(const struct poll *poll, int64_t idle_ns)
+static void charge(struct polled_waits *waits, const struct poll *poll)
 {
+	int64_t idle_ns = find_idle(waits, poll);
 	const struct part *parts = (const struct part *)poll->parts->data;
 	int64_t claims_ns = 0;
 	for (guint i = 0; i < poll->parts->len; i++)
@@ -159,6 +158,7 @@ static void charge(const struct poll *poll, int64_t idle_ns)
 		struct part part = parts[i];
 		part.wait.idle_ns = (int64_t)(idle_share * (double)claim_on_idle_ns(&part));
 		if (part.is_brief) {
+			waits->were_brief = true;
 			debt_of(part.thread)->wait_ns += part.wait.wait_ns;
 			debt_of(part.thread)->idle_ns += part.wait.idle_ns;
 			pay_debt(part.process, part.thread, part.tally);
@@ -193,9 +193,8 @@ static void poll_all(struct polled_waits *waits)
 			list_threads(process);
 		sampled_threads_look(*threads_of(process), time_ns, add_look, &poll);
 	}
-	charge(&poll, find_idle(waits, &poll));
+	charge(waits, &poll);
 
-	waits->were_brief |= poll.has_brief;
 	waits->polled_ns = time_ns;
 	waits->next_listing_ns = lists ? time_ns + LISTING_PAUSE_NS : waits->next_listing_ns;
 	/* At random, so as to keep step with no cycle of the program's. */

@@ -24,6 +24,7 @@
 /* As with the clock, a short run is sampled closely, and a long one cheaply. */
 #define FULL_RATE_NS NS_PER_SEC
 #define MAX_SLOWING 4
+#define MAX_SAMPLE_PRICE 64
 
 /* A connection whose ring has yet to come. */
 struct caller {

@@ -9,7 +9,7 @@
 /* A bucket must refill some time. */
 #define LEAST_PART 0.05
 
-struct thread_look {
+struct last_look {
 	bool has_run;
 	int64_t time_ns; /* 0 until the first */
 	struct thread_stats stats;
@@ -20,13 +20,13 @@ struct demand {
 	double running, queued;
 };
 
-static const struct state_type look_type = { .size = sizeof(struct thread_look) };
+static const struct state_type look_type = { .size = sizeof(struct last_look) };
 static const struct state_type demand_type = { .size = sizeof(struct demand) };
 static const struct state_type next_look_type = { .size = sizeof(int64_t) };
 
 void contention_observe(struct process *process, uint32_t tid)
 {
-	struct thread_look *look = states_get(&process_thread(process, tid)->states, &look_type);
+	struct last_look *look = states_get(&process_thread(process, tid)->states, &look_type);
 	look->has_run = true;
 }
 
@@ -46,9 +46,9 @@ int64_t contention_earning_ns(struct context *context, int64_t wall_ns)
 	return (int64_t)((double)wall_ns * earning_part(&context->states));
 }
 
-static void add_thread(struct demand *demand, struct thread_look *look, struct thread_files files)
+static void add_thread(struct demand *demand, struct last_look *look, struct thread_files files)
 {
-	struct thread_look before = *look;
+	struct last_look before = *look;
 	look->has_run = false;
 	look->time_ns = now_ns();
 	thread_stats_update(&look->stats, &files);
@@ -64,7 +64,7 @@ static struct demand read_demand(struct process *process, unsigned *reads_left)
 {
 	struct demand demand = { 0 };
 	FOR_EACH_VALUE (struct thread, thread, process->threads) {
-		struct thread_look *look = states_get(&thread->states, &look_type);
+		struct last_look *look = states_get(&thread->states, &look_type);
 		if (!look->has_run || !*reads_left)
 			continue;
 		--*reads_left;
